@@ -1,0 +1,1 @@
+"""Maps and reports of bike-share demand."""

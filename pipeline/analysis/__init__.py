@@ -1,0 +1,1 @@
+"""Rebalancing, comparison with a baseline, and area totals."""

@@ -1,0 +1,1 @@
+"""Scheduled reports: make the periods that are missing or stale, then stop."""

@@ -1,0 +1,1 @@
+"""From trips to the counts at each open station in a window."""

@@ -1,0 +1,34 @@
+"""Degrees to metres. Positions are (longitude, latitude) or (east, north), in that order."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from pyproj import Transformer
+
+from pipeline.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Projection:
+    """A UTM zone, whose metres are true to 0.1% across any city."""
+
+    epsg: int
+
+    @classmethod
+    def around(cls, longitude: Floats, latitude: Floats) -> "Projection":
+        zone = int((np.median(longitude) + 180) // 6) % 60 + 1
+        return cls((32600 if np.median(latitude) >= 0 else 32700) + zone)
+
+    def to_metres(self, longitude: Floats, latitude: Floats) -> Floats:
+        """Rows of (east, north)."""
+        return np.column_stack(_transformer(4326, self.epsg).transform(longitude, latitude))
+
+    def to_degrees(self, xy_m: Floats) -> Floats:
+        """Rows of (longitude, latitude)."""
+        return np.column_stack(_transformer(self.epsg, 4326).transform(*xy_m.T))
+
+
+@cache
+def _transformer(source: int, target: int) -> Transformer:
+    return Transformer.from_crs(source, target, always_xy=True)

@@ -1,0 +1,1 @@
+"""From files and the operator's bucket to trips, each counted once."""

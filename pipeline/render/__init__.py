@@ -1,0 +1,1 @@
+"""Maps, rasters and tables."""
