@@ -1,0 +1,1 @@
+"""Simulated trips in the operator's layout, drawn from a known true surface."""

@@ -1,0 +1,180 @@
+"""Replace a folder's outputs all at once, and touch nothing else in it.
+
+New files are written to a hidden workspace inside the folder, then renamed into place under a
+journal, from which a failure or the next run undoes a half-made swap.
+"""
+
+import ctypes
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from pipeline.errors import ConfigError, TryLater
+
+MANIFEST = "manifest.json"
+_WORKSPACE = ".publishing"
+_LOCK = ".publishing.lock"
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+
+
+@contextmanager
+def publishing(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder whose files replace the earlier outputs if the block succeeds.
+
+    The caller writes a manifest.json there, with "format_version" and, under "files", the
+    relative names of the others.
+    """
+    folder = folder.resolve()
+    with _made(folder), exclusive(folder / _LOCK):
+        _recover(folder)
+        staging = folder / _WORKSPACE / "new"
+        staging.mkdir(parents=True)
+        try:
+            yield staging
+            _swap(folder, staging)
+        finally:
+            _recover(folder)
+
+
+@contextmanager
+def exclusive(lock_file: Path) -> Iterator[None]:
+    """Hold a lock that dies with its process, and leave no file behind."""
+    try:
+        lock = FileLock(lock_file).acquire(blocking=False)
+    except Timeout:
+        raise TryLater(
+            f"Another run is writing to {lock_file.parent}. Try again when it has finished."
+        ) from None
+    with lock:
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows removes it on release instead
+                lock_file.unlink()
+
+
+def published_files(folder: Path) -> list[str]:
+    """What the folder's manifest lists, itself first; nothing if it is not one of ours."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+    except (OSError, ValueError):
+        return []
+    match manifest:
+        case {"format_version": _, "files": [*names]}:
+            return _inside(folder, [MANIFEST, *names])
+    return []
+
+
+def _inside(folder: Path, names: list[object]) -> list[str]:
+    """The names that stay within the folder, through no link and no `..`."""
+    paths = {name: folder.resolve() / name for name in names if isinstance(name, str)}
+    return [
+        name
+        for name, path in paths.items()
+        if not Path(name).anchor and "\0" not in name and not name.startswith(".")
+        if path.parent.resolve() == path.parent and ".." not in path.parts
+    ]
+
+
+@contextmanager
+def _made(folder: Path) -> Iterator[None]:
+    """Make the folder, and take it away again if nothing came of it."""
+    is_new = not folder.exists()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        raise ConfigError(
+            f"Cannot make the output folder {folder}: {error.strerror}. Set --out to another."
+        ) from None
+    try:
+        yield
+    finally:
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def _swap(folder: Path, staging: Path) -> None:
+    old = [name for name in published_files(folder) if (folder / name).is_file()]
+    new = published_files(staging)
+    if not new:
+        raise ValueError(f'{MANIFEST} must be written, with "format_version" and "files"')
+    _refuse_to_overwrite(folder, [name for name in new if name not in old])
+    journal = folder / _WORKSPACE / "journal.json"
+    journal.write_text(json.dumps([old, new]))
+    for path in [journal, *(staging / name for name in new)]:
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+    with _behind_a_stand_in(folder) as real:
+        for source, target in _moves(real, old, new):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.rename(target)
+        (real / journal.relative_to(folder)).unlink()
+
+
+def _refuse_to_overwrite(folder: Path, names: list[str]) -> None:
+    if taken := [name for name in names if os.path.lexists(folder / name)]:
+        raise ConfigError(
+            f"{folder} holds {', '.join(taken)}, which no earlier run lists as its own and this "
+            "run would overwrite. Move that away, or set --out to another folder."
+        )
+
+
+def _moves(folder: Path, old: list[str], new: list[str]) -> list[tuple[Path, Path]]:
+    """All the old out before any new in. The manifest leaves first and arrives last."""
+    workspace = folder / _WORKSPACE
+    return [
+        *((folder / name, workspace / "old" / name) for name in old),
+        *((workspace / "new" / name, folder / name) for name in reversed(new)),
+    ]
+
+
+def _recover(folder: Path) -> None:
+    """Undo an unfinished swap, if any, and clear up."""
+    journal = folder / _WORKSPACE / "journal.json"
+    with suppress(FileNotFoundError, ValueError):  # no whole journal, so nothing was moved
+        old, new = (_inside(folder, names) for names in json.loads(journal.read_bytes()))
+        for source, target in reversed(_moves(folder, old, new)):
+            if os.path.lexists(target) and not os.path.lexists(source):
+                target.rename(source)
+    journal.unlink(missing_ok=True)
+    shutil.rmtree(folder / _WORKSPACE, ignore_errors=True)
+    shutil.rmtree(_stand_in(folder), ignore_errors=True)
+
+
+def _stand_in(folder: Path) -> Path:
+    return folder.parent / f".{folder.name}{_WORKSPACE}"
+
+
+@contextmanager
+def _behind_a_stand_in(folder: Path) -> Iterator[Path]:
+    """Yield where the folder is, while a hard-linked twin takes its name if the system allows.
+
+    Many renames then look like one, and a kill between them leaves the twin, which is whole.
+    """
+    hidden = _stand_in(folder)
+    try:
+        hidden.mkdir()
+        shutil.copystat(folder, hidden)
+        for name in {path.name for path in folder.iterdir()} - {_WORKSPACE}:
+            os.link(folder / name, hidden / name, follow_symlinks=False)
+        _exchange(folder, hidden)
+    except (OSError, NotImplementedError):  # subfolders, a mount point, or no such system call
+        hidden = folder
+    try:
+        yield hidden
+    finally:
+        if hidden != folder:
+            _exchange(folder, hidden)
+
+
+def _exchange(first: Path, second: Path) -> None:
+    rename = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    if not rename or rename(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE):
+        raise OSError(f"Cannot exchange {first} and {second}")
