@@ -20,6 +20,13 @@ class Projection:
         zone = int((np.median(longitude) + 180) // 6) % 60 + 1
         return cls((32600 if np.median(latitude) >= 0 else 32700) + zone)
 
+    @property
+    def region(self) -> tuple[float, float, float, float]:
+        """West, south, east and north, in degrees, of the zone and its two neighbours."""
+        meridian = self.epsg % 100 * 6 - 183
+        south, north = (-5, 84) if self.epsg < 32700 else (-80, 5)
+        return meridian - 9, south, meridian + 9, north
+
     def to_metres(self, longitude: Floats, latitude: Floats) -> Floats:
         """Rows of (east, north)."""
         return np.column_stack(_transformer(4326, self.epsg).transform(longitude, latitude))
