@@ -1,5 +1,6 @@
 """Which rides to count: days, hours and kinds of ride, on the system's wall clock."""
 
+from calendar import day_name, month_name
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Literal
@@ -7,6 +8,10 @@ from typing import Literal
 Measure = Literal["returns", "departures", "net"]
 Rider = Literal["member", "casual"]
 Bike = Literal["classic", "electric", "docked"]
+
+DAY = timedelta(days=1)
+NEAR_MIDNIGHT = timedelta(hours=2)
+OPEN_DAYS = 3  # a station with rides within this many days on both sides of a day is open on it
 
 
 @dataclass(frozen=True)
@@ -21,3 +26,60 @@ class Window:
     end: timedelta
     riders: tuple[Rider, ...] = ()
     bikes: tuple[Bike, ...] = ()
+
+    @property
+    def date_label(self) -> str:
+        """For titles: "Sunday 30 June 2019" or "Weekdays, 1–29 March 2024"."""
+        first, last = min(self.dates), max(self.dates)
+        if first == last:
+            return f"{day_name[first.weekday()]} {span_label(first, last)}"
+        weekdays = sorted({day.weekday() for day in self.dates})
+        span = [first + timedelta(n) for n in range((last - first).days + 1)]
+        if len(span) == len(self.dates):
+            return span_label(first, last)
+        if sum(day.weekday() in weekdays for day in span) > len(self.dates):
+            return f"{len(self.dates)} days, {span_label(first, last)}"
+        return f"{_weekdays_label(weekdays)}, {span_label(first, last)}"
+
+    @property
+    def hours_label(self) -> str:
+        end = self.end - DAY if self.end > DAY else self.end
+        return f"{_clock(self.start)}–{_clock(end)}"
+
+
+def days_touched(window: Window) -> set[date]:
+    """The window's dates and, where it runs past midnight, the days after them."""
+    return {*window.dates, *(day + DAY for day in window.dates if window.end > DAY)}
+
+
+def days_needed(window: Window) -> tuple[date, ...]:
+    """The days whose rides settle the counts and which stations are open."""
+    touched = days_touched(window)
+    # Files are cut by start or by end time, so rides near midnight may be in the next month's.
+    edges = {day - DAY for day in window.dates if window.start < NEAR_MIDNIGHT}
+    edges |= {day + DAY for day in window.dates if window.end > DAY - NEAR_MIDNIGHT}
+    months = {day.replace(day=1) for day in touched | edges}
+    near = {day + n * DAY for day in window.dates for n in range(-OPEN_DAYS, OPEN_DAYS + 1)}
+    return tuple(sorted(day for day in near if day.replace(day=1) in months))
+
+
+def span_label(first: date, last: date) -> str:
+    end = f"{last.day} {month_name[last.month]} {last.year}"
+    if first == last:
+        return end
+    if first.replace(day=1) == last.replace(day=1):
+        return f"{first.day}–{end}"
+    year = "" if first.year == last.year else f" {first.year}"
+    return f"{first.day} {month_name[first.month]}{year} – {end}"
+
+
+def _weekdays_label(weekdays: list[int]) -> str:
+    if len(weekdays) == 1:
+        return f"{day_name[weekdays[0]]}s"
+    groups = {(0, 1, 2, 3, 4): "Weekdays", (5, 6): "Weekends"}
+    return groups.get(tuple(weekdays), ", ".join(day_name[day][:3] for day in weekdays))
+
+
+def _clock(time: timedelta) -> str:
+    hours, minutes = divmod(time // timedelta(minutes=1), 60)
+    return f"{hours:02}:{minutes:02}"
