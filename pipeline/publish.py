@@ -9,6 +9,7 @@ import json
 import os
 import shutil
 import sys
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -57,6 +58,20 @@ def exclusive(lock_file: Path) -> Iterator[None]:
         finally:
             with suppress(OSError):  # Windows removes it on release instead
                 lock_file.unlink()
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace one file in one step. Several runs may do so at once."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def published_files(folder: Path) -> list[str]:

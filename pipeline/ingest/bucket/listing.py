@@ -2,7 +2,6 @@
 
 import json
 import re
-import uuid
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from datetime import date
@@ -15,6 +14,7 @@ from pipeline.errors import NetworkDown
 from pipeline.ingest.bucket.http import Interrupted, Remote, bare_etag, get, retrying
 from pipeline.ingest.bucket.settings import Download
 from pipeline.progress import log
+from pipeline.publish import write_whole
 
 Series = Literal["citibike", "citibike-jc"]
 
@@ -54,7 +54,7 @@ def list_bucket(cache: Path, download: Download) -> Listing:
         log.warning("The bucket did not answer, so only what is already downloaded is used.")
         return Listing(files, outage)
     if files != remembered(cache).files:
-        _remember(files, cache)
+        write_whole(_memory(cache), json.dumps([astuple(remote) for remote in files]).encode())
     return Listing(files)
 
 
@@ -67,16 +67,6 @@ def remembered(cache: Path) -> Listing:
 
 def _memory(cache: Path) -> Path:
     return cache / "downloads" / "listing.json"
-
-
-def _remember(files: tuple[Remote, ...], cache: Path) -> None:
-    draft = _memory(cache).with_suffix(f".{uuid.uuid4().hex}")
-    draft.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        draft.write_text(json.dumps([astuple(remote) for remote in files]))
-        draft.replace(_memory(cache))
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _fetch(download: Download) -> tuple[Remote, ...]:

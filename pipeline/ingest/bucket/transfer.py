@@ -46,8 +46,10 @@ def _locate(
     remote: Remote, month: date, download: Download
 ) -> tuple[list[zipfile.ZipInfo], list[range]]:
     """The month's members, and the bytes from each one's header up to whatever follows it."""
+    file = RemoteFile(remote, download)
+    file.read(1)  # finds out cheaply if the server ignores ranges
     try:
-        with zipfile.ZipFile(cast(IO[bytes], RemoteFile(remote, download))) as archive:
+        with zipfile.ZipFile(cast(IO[bytes], file)) as archive:
             members = sorted(archive.infolist(), key=lambda member: member.header_offset)
             ends = [*(member.header_offset for member in members[1:]), archive.start_dir]
     except zipfile.BadZipFile:
