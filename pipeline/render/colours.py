@@ -1,0 +1,145 @@
+"""Colour scales as plain values, for the maps and for the report."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.ticker import MaxNLocator
+
+from pipeline.arrays import Floats
+from pipeline.demand.scale import Scale
+from pipeline.render.sheet import Pixels
+
+# A perceptually even matplotlib colormap, and the stretch of it to use. The palest ends are cut,
+# so that the lowest value never looks like bare ground.
+PALETTES = {
+    "rides": ("magma", 0.985, 0.10),
+    "variance": ("viridis", 0.12, 1.0),
+    "chance": ("YlGnBu", 0.06, 0.97),
+    "signed": ("RdBu", 0.97, 0.03),
+}
+ROUND = np.array([1, 1.5, 2, 3, 4, 5, 6, 8, 10])
+TICK_GAP = 0.085  # the least share of the bar between two ticks
+
+
+@dataclass(frozen=True)
+class ColourScale:
+    """Colour is linear from `low` to `high`. They and `ticks` are in the mapped band's units."""
+
+    palette: str
+    low: float
+    high: float
+    ticks: tuple[float, ...]
+    labels: tuple[str, ...]
+    title: str
+    asides: tuple[str, ...] = ()  # a second reading of each tick
+
+    @property
+    def colours(self) -> Pixels:
+        """256 rows of red, green and blue, from low to high."""
+        return _colours(self.palette)
+
+    def share(self, values: Floats) -> Floats:
+        """How far along the bar each value lies. Values past an end take that end."""
+        return np.clip((values - self.low) / (self.high - self.low), 0, 1)
+
+    def levels(self, values: Floats) -> Pixels:
+        """Each value's row in `colours`."""
+        return np.rint(np.nan_to_num(self.share(values)) * 255).astype(np.uint8)
+
+
+def rides_scale(
+    scale: Scale, values: Floats, title: str, fixed: tuple[float, float] | None = None
+) -> ColourScale:
+    """For `values` in the model's units, labelled in rides. `fixed` is a range in rides."""
+    least, most = scale.to_rides(np.array([values.min(), values.max()])).tolist()
+    if fixed:
+        low, high = fixed
+    elif scale.signed:
+        high = _round_up(max(-least, most, 1))
+        low = -high
+    else:
+        low, high = _round_down(least) if least >= 2 else 0, _round_up(max(most, least * 1.01, 1))
+    # A diverging palette has its neutral colour in the middle, and so must zero be.
+    ends = (-max(-low, high), max(-low, high)) if scale.signed else (max(low, 0), high)
+    rides = _spread(ends, _round_numbers(*ends), scale.from_rides)
+    labels = [number(tick, scale.signed) for tick in rides]
+    if most > ends[1] * 1.001:
+        labels[-1] += " or more"
+    if least < ends[0] * 1.001 and ends[0] != 0:
+        labels[0] += " or less"
+    ticks = scale.from_rides(np.array(rides)).tolist()
+    palette = "signed" if scale.signed else "rides"
+    return ColourScale(palette, ticks[0], ticks[-1], tuple(ticks), tuple(labels), title)
+
+
+def variance_scale(values: Floats, title: str) -> ColourScale:
+    """Each tick is also read as the factor that one standard deviation stands for."""
+    top = max(values.max(), 1.05 * values.min(), 1e-6)
+    ticks = np.maximum(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(values.min(), top), 0)
+    ticks = np.unique(ticks).tolist()
+    labels = tuple(f"{tick:.4g}" for tick in ticks)
+    factors = tuple(f"×/÷ {np.exp(np.sqrt(tick)):.2f}" for tick in ticks)
+    return ColourScale("variance", ticks[0], ticks[-1], tuple(ticks), labels, title, factors)
+
+
+def chance_scale(title: str) -> ColourScale:
+    ticks = (0, 0.25, 0.5, 0.75, 1)
+    return ColourScale("chance", 0, 1, ticks, tuple(f"{tick:.0%}" for tick in ticks), title)
+
+
+def change_scale(log_ratio: Floats, title: str) -> ColourScale:
+    """Halving and doubling are equally strong. The bar never shrinks to make noise look large."""
+    steps = np.array([1.1, 1.25, 1.5, 2, 3, 5, 10])
+    largest = np.abs(log_ratio).max()
+    top = steps[np.clip(np.searchsorted(np.log(steps), largest), 2, len(steps) - 1)]
+    inner = [ratio for step in steps[steps < top][::-1] for ratio in (step, 1 / step)]
+    ratios = _spread((1 / top, top), [1, *inner], np.log)
+    labels = [number(round(100 * (ratio - 1)), signed=True) + "%" for ratio in ratios]
+    ticks = np.log(ratios).tolist()
+    return ColourScale("signed", ticks[0], ticks[-1], tuple(ticks), tuple(labels), title)
+
+
+def number(value: float, signed: bool = False) -> str:
+    digits = f"{abs(value):,.0f}" if abs(value) >= 100 else f"{abs(value):.3g}"
+    return ("−" if value < 0 else "+" if signed and value > 0 else "") + digits
+
+
+def _round_up(value: float) -> float:
+    steps = ROUND * 10 ** np.floor(np.log10(value))
+    return float(steps[steps >= value * (1 - 1e-9)][0])
+
+
+def _round_down(value: float) -> float:
+    steps = ROUND * 10 ** np.floor(np.log10(value))
+    return float(steps[steps <= value * (1 + 1e-9)][-1])
+
+
+def _round_numbers(low: float, high: float) -> list[float]:
+    """Candidates for ticks, roundest first."""
+    powers = range(-1 if high <= 2 else 0, 8)
+    numbers = [
+        sign * lead * 10.0**power for lead in (1, 5, 2) for power in powers for sign in (1, -1)
+    ]
+    inside = [value for value in [0, *numbers] if low < value < high]
+    return inside if len(inside) > 1 else MaxNLocator(5).tick_values(low, high)[1:-1].tolist()
+
+
+def _spread(
+    ends: tuple[float, float], candidates: Iterable[float], to_bar: Callable[[Floats], Floats]
+) -> list[float]:
+    """The ends, and each candidate that crowds no tick chosen before it."""
+    ticks = list(ends)
+    gap = TICK_GAP * np.ptp(to_bar(np.array(ends)))
+    for tick in candidates:
+        if np.abs(to_bar(np.array(ticks)) - to_bar(np.array([tick]))).min() >= gap:
+            ticks.append(tick)
+    return sorted(ticks)
+
+
+@cache
+def _colours(palette: str) -> Pixels:
+    name, start, end = PALETTES[palette]
+    return np.asarray(colormaps[name](np.linspace(start, end, 256), bytes=True))[:, :3]

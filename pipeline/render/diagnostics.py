@@ -1,0 +1,112 @@
+"""How far to trust the model: four checks on stations that it was not shown."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from pipeline.arrays import Floats
+from pipeline.demand.validation import Validation
+from pipeline.render.chart import Axis, Chart
+from pipeline.render.colours import ColourScale, number, rides_scale
+from pipeline.render.legend import draw_level_bar
+from pipeline.render.lettering import BODY, INK, LABEL, MUTED
+from pipeline.render.page import MARGIN, draw_header, finish_with_footer
+from pipeline.render.panel import Panel, draw_panel
+from pipeline.render.scene import Scene
+from pipeline.render.sheet import Box, Sheet
+
+HEADING = "How far to trust the model"
+ACCENT = (0.55, 0.16, 0.5)
+CELL, PLOT = (3.1, 2.75), Box(0.5, 0.62, 2.35, 1.7)  # each chart's room, and its axes within that
+_ERRORS = (-3, -2, -1, 0, 1, 2, 3)
+RESIDUALS = ColourScale(
+    "signed",
+    -3,
+    3,
+    _ERRORS,
+    tuple(number(e, signed=True) for e in _ERRORS),
+    "Observed less predicted, in standard deviations",
+)
+
+
+def draw_diagnostics(scene: Scene, validation: Validation) -> Figure:
+    """Three charts down the left, and the map of errors beside them."""
+    view = scene.view(4.6, 3 * CELL[1] - 1.2)
+    left = CELL[0] + 0.2
+    map_width = max(view.box.width, CELL[0])
+    sheet = Sheet()
+    top = draw_header(sheet, scene, HEADING, left + map_width)
+    for row, draw in enumerate((_draw_predictions, _draw_calibration, _draw_variogram)):
+        draw(sheet.at(MARGIN, top + row * CELL[1]), scene, validation)
+
+    beside = sheet.at(MARGIN + left, top)
+    advice = "Red stations beat their prediction, and blue fell short. Patches of one colour are patterns that the model missed."
+    _draw_caption(beside, "Where it errs", advice, map_width)
+    draw_panel(beside.at(0, PLOT.top), scene, view, Panel(validation.residual, RESIDUALS))
+    draw_level_bar(beside, 0, PLOT.top + view.box.height + 0.08, RESIDUALS, CELL[0])
+    remark = "Each station is predicted from all the others"
+    return finish_with_footer(sheet, scene, HEADING, top + 3 * CELL[1], left + map_width, remark)
+
+
+def _draw_predictions(sheet: Sheet, scene: Scene, validation: Validation) -> None:
+    _draw_caption(
+        sheet,
+        "Predicted against observed",
+        "A dot for each station. The nearer the line, the better the prediction.",
+    )
+    scale = scene.surface.scale
+    predicted, observed = map(scale.from_rides, (validation.predicted, validation.observed))
+    span = rides_scale(scale, np.concatenate([predicted, observed]), "")
+    ticks = dict(zip(span.ticks, span.labels, strict=True))
+    unit = scene.noun + scene.per_day
+    chart = Chart(PLOT, Axis(f"Predicted {unit}", ticks), Axis("Observed", ticks))
+    chart.draw_axes(sheet)
+    crowd = np.log10(len(observed))
+    opacity, points = (
+        np.interp(crowd, (1.5, 3.5), (0.8, 0.22)),
+        np.interp(crowd, (1.5, 3.5), (4, 2)),
+    )
+    sheet.marks(chart.inches(predicted, observed), "o", points, (*ACCENT, opacity))
+    _draw_diagonal(sheet)
+
+
+def _draw_calibration(sheet: Sheet, scene: Scene, validation: Validation) -> None:
+    stated = np.linspace(0, 1, 51)
+    held = coverage(validation.pit, stated)
+    advice = f"The 90% intervals hold {held[45]:.0%} of stations. Below the dashed line, the model is too sure."
+    _draw_caption(sheet, "Calibration", advice)
+    ticks = {share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)}
+    chart = Chart(PLOT, Axis("Interval's stated chance", ticks), Axis("Stations inside it", ticks))
+    chart.draw_axes(sheet)
+    _draw_diagonal(sheet)
+    sheet.lines([chart.inches(stated, held)], ACCENT, 1.5)
+
+
+def _draw_variogram(sheet: Sheet, scene: Scene, validation: Validation) -> None:
+    _draw_caption(
+        sheet,
+        "Variogram",
+        "How stations differ with distance: as measured (dots), and as the model has it (line).",
+    )
+    variogram = validation.variogram
+    km, empirical, fitted = variogram.distance_m / 1000, variogram.empirical, variogram.fitted
+    chart = Chart(
+        PLOT,
+        Axis.from_zero("Distance between stations, km", np.nanmax(km, initial=0)),
+        Axis.from_zero("Semivariance", np.nanmax([empirical, fitted], initial=0)),
+    )
+    chart.draw_axes(sheet)
+    sheet.lines([chart.inches(km, fitted)], ACCENT, 1.5)
+    sheet.marks(chart.inches(km, empirical), "o", 3.6, INK, "white", rim=0.4)
+
+
+def coverage(pit: Floats, stated: Floats) -> Floats:
+    """The share of stations inside each central interval."""
+    return np.searchsorted(np.sort(np.abs(2 * pit - 1)), stated, side="right") / len(pit)
+
+
+def _draw_caption(sheet: Sheet, title: str, advice: str, width: float = CELL[0] - 0.15) -> None:
+    sheet.paragraph(0, sheet.paragraph(0, 0, title, LABEL, width), advice, BODY, width)
+
+
+def _draw_diagonal(sheet: Sheet) -> None:
+    sheet.lines([[(PLOT.left, PLOT.bottom), (PLOT.right, PLOT.top)]], MUTED, 0.7, dashes=(4, 3))

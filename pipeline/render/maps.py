@@ -1,0 +1,60 @@
+"""Every map that can be drawn of a scene."""
+
+from matplotlib.figure import Figure
+
+from pipeline.arrays import Floats
+from pipeline.render.colours import (
+    ColourScale,
+    chance_scale,
+    change_scale,
+    number,
+)
+from pipeline.render.multiples import draw_hourly, draw_overview
+from pipeline.render.page import MapPage, map_keys
+from pipeline.render.panel import Panel
+from pipeline.render.scene import Scene
+from pipeline.render.site_map import draw_sites
+from pipeline.render.subjects import MAPS, Map, describe_map
+
+__all__ = [
+    "MAPS",
+    "colour_scale",
+    "draw_chance",
+    "draw_change",
+    "draw_hourly",
+    "draw_map",
+    "draw_overview",
+    "draw_sites",
+]
+
+
+def colour_scale(scene: Scene, name: str) -> ColourScale:
+    """A map's colours, over the model's units (`scene.surface.scale`) or their variance."""
+    return describe_map(scene, name).panel.colours
+
+
+def draw_map(scene: Scene, name: str) -> Figure:
+    return _draw(scene, describe_map(scene, name))
+
+
+def draw_chance(scene: Scene, threshold: float) -> Figure:
+    passing = f"more than {number(threshold)} {scene.noun}{scene.per_day}"
+    explanation = f"The chance that a station placed here would see {passing}."
+    panel = Panel(scene.surface.bands["chance"], chance_scale(f"Chance of {passing}"))
+    return _draw(scene, Map(f"Chance of passing {number(threshold)}", explanation, panel))
+
+
+def draw_change(scene: Scene, log_ratio: Floats, baseline_label: str) -> Figure:
+    """`log_ratio` is the natural log of now over the baseline, less the citywide change."""
+    explanation = (
+        f"Compared with {baseline_label}, after allowing for the change across the whole system. "
+        "Red places gained on the rest, and blue places fell behind."
+    )
+    colours = change_scale(scene.visible(log_ratio), "Change beyond the system's own")
+    heading = "Change in rides" if scene.surface.scale.signed else f"Change in {scene.noun}"
+    return _draw(scene, Map(heading, explanation, Panel(log_ratio, colours)))
+
+
+def _draw(scene: Scene, shown: Map) -> Figure:
+    page = MapPage(scene, shown.panel, shown.heading, shown.explanation)
+    return page.finish(map_keys(scene, shown.panel))

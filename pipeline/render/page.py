@@ -1,0 +1,112 @@
+"""The two page layouts: one map beside a column of text, and panels between header and footer."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from pipeline.render.legend import Key, draw_keys, draw_upright_bar
+from pipeline.render.lettering import BODY, FIGURES, HEADING, LABEL, MUTED, RULE, SMALL, SUBHEADING
+from pipeline.render.panel import FRAME, GROUND, WATER, Panel, draw_panel
+from pipeline.render.scene import Scene
+from pipeline.render.sheet import LEADING, Sheet
+from pipeline.render.view import View
+
+MARGIN, GUTTER, COLUMN = 0.28, 0.24, 2.25
+MAP = (6.6, 8.6)  # the most inches a single map takes
+SERIES = replace(LABEL, colour=MUTED)
+
+
+class MapPage:
+    """Callers may add to `on_map`, and to the column from `y` down, before they finish."""
+
+    def __init__(
+        self, scene: Scene, panel: Panel, heading: str, explanation: str, bar: float = 2.3
+    ) -> None:
+        self._scene, self._heading = scene, heading
+        self.view: View = scene.view(*MAP)
+        self.sheet = Sheet()
+        self.on_map = self.sheet.at(MARGIN + COLUMN + GUTTER, MARGIN)
+        draw_panel(self.on_map, scene, self.view, panel)
+
+        y = self.sheet.paragraph(
+            MARGIN, MARGIN - 0.03, scene.title or "Bike-share demand", SERIES, COLUMN
+        )
+        y = self.sheet.paragraph(MARGIN, y + 0.03, heading, HEADING, COLUMN) + 0.04
+        for line in scene.when:
+            y = self.sheet.paragraph(MARGIN, y, line, SUBHEADING, COLUMN)
+        self.sheet.lines([[(MARGIN, y + 0.12), (MARGIN + COLUMN, y + 0.12)]], RULE)
+        y = self.sheet.paragraph(MARGIN, y + 0.23, explanation, BODY, COLUMN)
+        for note in scene.notes:
+            y = self.sheet.paragraph(MARGIN, y + 0.06, note, FIGURES, COLUMN)
+        self.y = draw_upright_bar(self.sheet, MARGIN, y + 0.22, panel.colours, COLUMN, bar) + 0.2
+
+    def finish(self, keys: Sequence[Key]) -> Figure:
+        scene, frame = self._scene, self.view.box
+        y = draw_keys(self.sheet, MARGIN, self.y, keys, COLUMN)
+        lines = [
+            line for text in (totals(scene), *scene.credits) for line in SMALL.wrap(text, COLUMN)
+        ]
+        y = max(y + 0.15, MARGIN + frame.height + 0.03 - len(lines) * SMALL.em * LEADING)
+        for line in lines:
+            y = self.sheet.paragraph(MARGIN, y, line, SMALL, COLUMN)
+        width = 2 * MARGIN + COLUMN + GUTTER + frame.width
+        return self.sheet.finish(width, y - 0.03 + MARGIN, scene.caption(self._heading))
+
+
+def map_keys(scene: Scene, panel: Panel) -> list[Key]:
+    """The symbols that a map of this panel shows."""
+    keys = []
+    if not panel.is_surface:
+        keys.append(Key("Station", "o", "white", points=6))
+    elif panel.has_stars:
+        keys.append(Key("Station", "*", "white"))
+    if (scene.masked or not panel.is_surface) and not scene.tiles:
+        if panel.is_surface:
+            keys.append(Key(f"Over {scene.reach_m:,.0f} m from a station", "s", GROUND, FRAME))
+        if scene.view(*MAP).water is not None:
+            keys.append(Key("Water", "s", WATER, FRAME))
+    return keys
+
+
+def totals(scene: Scene) -> str:
+    counts = scene.counts
+    rides = f"{counts.count.sum():,} {scene.noun}"
+    if counts.measure == "net":
+        rides = f"{counts.daily_returns.sum():,} returns and {counts.daily_departures.sum():,} departures"
+    days = f" over {len(counts.window.dates):,} days" if scene.per_day else ""
+    return f"{rides} at {len(counts.stations):,} stations{days}"
+
+
+def draw_header(sheet: Sheet, scene: Scene, heading: str, width: float) -> float:
+    y = MARGIN - 0.06
+    if scene.title:
+        y = sheet.paragraph(MARGIN, y, scene.title, SERIES, width)
+    y = sheet.paragraph(MARGIN, y, heading, HEADING, width)
+    return sheet.paragraph(MARGIN, y, "  ·  ".join(scene.when), SUBHEADING, width) + 0.16
+
+
+def finish_with_footer(
+    sheet: Sheet, scene: Scene, heading: str, top: float, width: float, remark: str
+) -> Figure:
+    sheet.lines([[(MARGIN, top + 0.08), (MARGIN + width, top + 0.08)]], RULE)
+    y = top + 0.15
+    for sentences in ([remark, *scene.notes], [totals(scene), *scene.credits]):
+        text = " ".join(f"{sentence.rstrip('.')}." for sentence in sentences)
+        y = sheet.paragraph(MARGIN, y, text, SMALL, width)
+    return sheet.finish(width + 2 * MARGIN, y + MARGIN - 0.06, scene.caption(heading))
+
+
+def best_columns(scene: Scene, panels: int, choices: Sequence[int]) -> int:
+    """The number of columns that brings the panels nearest to a landscape page."""
+    height, width = scene.surface.grid.shape
+
+    def misfit(columns: int) -> float:
+        rows = np.ceil(panels / columns)
+        return float(
+            abs(np.log(columns * width / (rows * height) / 1.6))
+            + (rows * columns - panels) / panels
+        )
+
+    return min(choices, key=misfit)

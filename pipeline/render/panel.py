@@ -1,0 +1,134 @@
+"""One framed map: ground, surface, water, stations, names and scale bar, bottom to top."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from PIL import Image
+
+from pipeline.arrays import Floats
+from pipeline.render.colours import ColourScale
+from pipeline.render.lettering import ALERT, INK, MUTED, Style
+from pipeline.render.scene import SIMULATED, Scene
+from pipeline.render.sheet import Box, Pixels, Sheet
+from pipeline.render.view import View
+
+GROUND, WATER, SHORE, FRAME = "#ebeae7", "#cfe0ea", "#8fa9ba", "#9aa3ac"
+HALO = (1, 1, 1, 0.8)
+OVER_TILES = 0.72  # the surface's opacity where a base map should show through
+DOT_SHADES = 32
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`values` is a band of the grid, painted as a surface, or one value a station, as dots."""
+
+    values: Floats
+    colours: ColourScale
+    has_stars: bool = True
+
+    @property
+    def is_surface(self) -> bool:
+        return self.values.ndim == 2
+
+
+def draw_panel(sheet: Sheet, scene: Scene, view: View, panel: Panel) -> None:
+    _draw_ground(sheet, scene, view)
+    if panel.is_surface:
+        _draw_surface(sheet, scene, view, panel)
+    if view.water is not None and not scene.tiles:
+        if panel.is_surface and not scene.masked:
+            sheet.shape(view.water, edge=(0.1, 0.12, 0.15, 0.75), points=0.45)
+        else:
+            sheet.shape(view.water, WATER, SHORE, points=0.3)
+    if not panel.is_surface:
+        _draw_dots(sheet, view, panel)
+    elif panel.has_stars:
+        _draw_stars(sheet, view, panel)
+    for names in () if scene.tiles else view.names:
+        if names.has_halo or not scene.masked:
+            sheet.shape(names.outline, edge=HALO, points=1.7)
+        sheet.shape(names.outline, names.colour)
+    _draw_scale_bar(sheet, view)
+    sheet.box(view.box, edge=FRAME, points=0.6)
+    if scene.simulated:
+        _draw_stamp(sheet, view.box)
+
+
+def _draw_ground(sheet: Sheet, scene: Scene, view: View) -> None:
+    if scene.tiles:
+        sheet.picture(view.box, partial(_paint_tiles, scene.tiles.image))
+    else:
+        sheet.box(view.box, GROUND)
+
+
+def _paint_tiles(image: Pixels, size: tuple[int, int]) -> Pixels:
+    return np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BICUBIC).convert("RGBA"))
+
+
+def _draw_surface(sheet: Sheet, scene: Scene, view: View, panel: Panel) -> None:
+    # Without tiles the water is simply drawn on top, which is much cheaper than clipping.
+    within = view.land if scene.tiles and scene.masked else None
+    sheet.picture(view.box, partial(_paint_surface, scene, view, panel), within)
+
+
+def _paint_surface(scene: Scene, view: View, panel: Panel, size: tuple[int, int]) -> Pixels:
+    """Enlarge the values and then colour them, so that every pixel is a colour of the legend."""
+    levels = Image.fromarray(panel.colours.levels(panel.values))
+    levels = levels.resize(size, Image.Resampling.BILINEAR)
+    levels.putpalette(panel.colours.colours.tobytes())
+    image = levels.convert("RGBA")
+    opacity = view.reach(size, scene.reach_m) if scene.masked else Image.new("L", size, 255)
+    image.putalpha(opacity.point(lambda a: round(a * OVER_TILES)) if scene.tiles else opacity)
+    return np.asarray(image)
+
+
+def _draw_stars(sheet: Sheet, view: View, panel: Panel) -> None:
+    points = float(np.clip(0.66 * view.spacing_points, 1.5, 8.5))
+    inside = view.holds(view.stations)
+    if points > 5:
+        sheet.marks(view.stations[inside], "*", points, "white", INK, rim=0.45)
+        return
+    # Too small for an outline, each star takes the ink that shows on the colour beneath it.
+    beneath = panel.colours.colours[panel.colours.levels(view.under_stations(panel.values))]
+    on_dark = beneath @ (0.299, 0.587, 0.114) < 135
+    strength = float(np.interp(points, (1.5, 3), (0.5, 0.8)))
+    sheet.marks(view.stations[inside & on_dark], "*", points, (1, 1, 1, strength))
+    sheet.marks(view.stations[inside & ~on_dark], "*", points, (0.13, 0.08, 0.16, strength))
+
+
+def _draw_dots(sheet: Sheet, view: View, panel: Panel) -> None:
+    """One set of markers a shade, the most extreme on top."""
+    points = float(np.clip(0.95 * view.spacing_points, 2, 10))
+    inside = view.holds(view.stations)
+    xy = view.stations[inside]
+    shades = np.rint(panel.colours.share(panel.values[inside]) * DOT_SHADES).astype(int)
+    plainest = DOT_SHADES / 2 if panel.colours.palette == "signed" else 0
+    sheet.marks(xy, "o", points + min(points / 6, 0.9), "#8b9097")
+    for shade in sorted(set(shades.tolist()), key=lambda shade: abs(shade - plainest)):
+        colour = panel.colours.colours[round(shade * 255 / DOT_SHADES)] / 255
+        sheet.marks(xy[shades == shade], "o", points, tuple(colour))
+
+
+def _draw_scale_bar(sheet: Sheet, view: View) -> None:
+    longest_m = min(view.box.width / 3, 1.1) * view.metres_per_inch
+    lengths_m = np.array([1, 2, 5]) * 10 ** np.floor(np.log10(longest_m))
+    length_m = lengths_m[lengths_m <= longest_m][-1]
+    text = f"{length_m / 1000:g} km" if length_m >= 1000 else f"{length_m:g} m"
+    left, y = 0.14, view.box.height - 0.14
+    right = left + length_m / view.metres_per_inch
+    bar = [[(left, y - 0.045), (left, y), (right, y), (right, y - 0.045)]]
+    label = Style(6.8).outline(text, ((left + right) / 2, y - 0.09))
+    sheet.lines(bar, HALO, 2.2)
+    sheet.lines(bar, INK, 0.8, gid="scale bar")
+    sheet.shape(label, edge=HALO, points=1.7)
+    sheet.shape(label, INK if view.box.width > 3 else MUTED)
+
+
+def _draw_stamp(sheet: Sheet, frame: Box) -> None:
+    """Inside the frame, so that it survives a crop."""
+    style = Style(float(np.clip(3.4 * frame.width, 6, 15)), "white", "SemiBold")
+    em = style.em
+    badge = Box(0.7 * em, 0.7 * em, style.width(SIMULATED) + 1.3 * em, 1.8 * em)
+    sheet.box(badge, ALERT)
+    sheet.text(badge.left + badge.width / 2, badge.top + 1.26 * em, SIMULATED, style, "center")

@@ -1,0 +1,108 @@
+"""The map's rectangle at one printed size: everything that does not depend on the values shown.
+
+Positions are inches from the map's top left corner.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import shapely
+from matplotlib.path import Path as Outline
+from PIL import Image
+from scipy.spatial import KDTree
+
+from pipeline.arrays import Flags, Floats
+from pipeline.demand.surface import Surface
+from pipeline.geo.land import Geography
+from pipeline.render.labels import Lettering, place_names, station_names
+from pipeline.render.sheet import Box
+
+DETAIL = 1 / 400  # inches of shoreline wiggle that are not worth drawing
+
+
+@dataclass(frozen=True)
+class View:
+    surface: Surface
+    geography: Geography
+    stations_m: Floats
+    landmarks: list[tuple[str, Floats]]  # stations to name where we know no places, best first
+    metres_per_inch: float
+    _reaches: dict[tuple[int, int, float], Image.Image] = field(default_factory=dict)
+
+    @classmethod
+    def fitting(
+        cls,
+        inches: tuple[float, float],
+        surface: Surface,
+        geography: Geography,
+        stations_m: Floats,
+        landmarks: list[tuple[str, Floats]],
+    ) -> "View":
+        sides_m = np.array(surface.grid.shape[::-1]) * surface.grid.cell_m
+        return cls(surface, geography, stations_m, landmarks, float((sides_m / inches).max()))
+
+    @cached_property
+    def box(self) -> Box:
+        grid = self.surface.grid
+        height, width = (cells * grid.cell_m / self.metres_per_inch for cells in grid.shape)
+        return Box(0, 0, width, height)
+
+    def inches(self, xy_m: Floats) -> Floats:
+        grid = self.surface.grid
+        return (xy_m - (grid.west_m, grid.north_m)) * (1, -1) / self.metres_per_inch
+
+    def holds(self, xy: Floats) -> Flags:
+        return np.asarray(((xy > 0) & (xy < (self.box.width, self.box.height))).all(axis=1))
+
+    @cached_property
+    def stations(self) -> Floats:
+        return self.inches(self.stations_m)
+
+    @cached_property
+    def spacing_points(self) -> float:
+        """The usual gap between neighbouring stations on the page, which sizes their symbols."""
+        gaps = KDTree(self.stations).query(self.stations, k=[2])[0]
+        return 72 * float(np.median(gaps))
+
+    def under_stations(self, band: np.ndarray) -> np.ndarray:
+        cells = self.stations * self.metres_per_inch / self.surface.grid.cell_m
+        column, row = np.clip(cells, 0, np.array(band.shape[::-1]) - 1).astype(int).T
+        return np.asarray(band[row, column])
+
+    @cached_property
+    def water(self) -> Outline | None:
+        clipped = shapely.clip_by_rect(self.geography.water, *self.surface.grid.bounds_m)
+        parts = shapely.get_parts(shapely.transform(clipped, self.inches))
+        # Matplotlib leaves a ring unfilled only if it winds against the ring around it.
+        rings = shapely.get_rings(shapely.orient_polygons(parts))
+        simple = shapely.simplify(rings, DETAIL, preserve_topology=False)
+        outlines = [shapely.get_coordinates(ring) for ring in simple]
+        shapes = [Outline(xy, closed=True) for xy in outlines if len(xy) > 3]
+        return Outline.make_compound_path(*shapes) if shapes else None
+
+    @cached_property
+    def land(self) -> Outline:
+        frame = Outline(self.box.outline.vertices[::-1], closed=True)
+        return frame if self.water is None else Outline.make_compound_path(frame, self.water)
+
+    @cached_property
+    def names(self) -> list[Lettering]:
+        if self.geography.places:
+            at = self.inches(np.array([place.xy_m for place in self.geography.places]))
+            return place_names(self.geography.places, at, self.box)
+        return station_names([(name, self.inches(xy_m)) for name, xy_m in self.landmarks], self.box)
+
+    def reach(self, size: tuple[int, int], reach_m: float) -> Image.Image:
+        """Opacity for each pixel: solid within reach of a station, with a smooth edge."""
+        key = *size, reach_m
+        if key not in self._reaches:
+            cell_m = self.surface.grid.cell_m
+            # Distance past the edge, in 32nds of a cell, survives enlarging as 8 bits.
+            depth = 128 + 32 * (reach_m - self.surface.station_distance_m) / cell_m
+            coarse = Image.fromarray(np.clip(depth, 0, 255).round().astype(np.uint8))
+            per_pixel = max(32 * coarse.width / size[0], 1) * 1.2
+            ramp = np.clip((np.arange(256) - 128) / per_pixel + 0.5, 0, 1) * 255
+            fine = coarse.resize(size, Image.Resampling.BILINEAR)
+            self._reaches[key] = fine.point(ramp.astype(int).tolist())
+        return self._reaches[key]
