@@ -1,0 +1,82 @@
+"""Training data, checked once, and ways to cut it into compact groups."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
+
+from pipeline.arrays import Floats, Ints
+from pipeline.gp.likelihoods import Observations, StandIns
+
+_STRIP_CELLS = 32_768  # a strip and its temporaries stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Data:
+    x: Floats  # points x dimensions
+    features: Floats  # points x features; there may be none
+    observations: Observations
+    stand_ins: StandIns
+
+    @classmethod
+    def checked(cls, x: ArrayLike, observed: Observations, features: ArrayLike | None) -> "Data":
+        points, stand_ins = as_rows(x), observed.first_guess()
+        if stand_ins.values.shape != (len(points),) or not len(points):
+            raise ValueError("there must be at least one point, and one observation for each")
+        if not np.isfinite(stand_ins.values).all():
+            raise ValueError("observations must be finite")
+        return cls(points, as_features(features, len(points)), observed, stand_ins)
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, rows: Ints) -> "Data":
+        return Data(
+            self.x[rows], self.features[rows], self.observations[rows], self.stand_ins[rows]
+        )
+
+    def with_stand_ins(self, stand_ins: StandIns) -> "Data":
+        return self if stand_ins is self.stand_ins else replace(self, stand_ins=stand_ins)
+
+    @cached_property
+    def distance_strips(self) -> list[tuple[slice, Floats]]:
+        """The lower triangle of the distance matrix, a few rows at a time."""
+        height = max(_STRIP_CELLS // len(self), 16)
+        strips = (slice(top, min(top + height, len(self))) for top in range(0, len(self), height))
+        return [(rows, cdist(self.x[rows], self.x[: rows.stop])) for rows in strips]
+
+
+def as_rows(values: ArrayLike) -> Floats:
+    """One row a point; a flat array is points on a line."""
+    array = np.asarray(values, float)
+    if array.ndim not in (1, 2) or not np.isfinite(array).all():
+        raise ValueError("points and features must be finite, one row a point")
+    return array[:, None] if array.ndim == 1 else array
+
+
+def as_features(features: ArrayLike | None, points: int) -> Floats:
+    rows = np.empty((points, 0)) if features is None else as_rows(features)
+    if len(rows) != points:
+        raise ValueError(f"{len(rows)} rows of features were given for {points} points")
+    return rows
+
+
+def halves(coordinates: Floats) -> list[Ints]:
+    """Split points, given as dimensions x points, at the median of their widest dimension."""
+    widest = coordinates[np.ptp(coordinates, axis=1).argmax()]
+    middle = len(widest) // 2
+    return list(np.split(np.argpartition(widest, middle), [middle]))
+
+
+def compact_groups(x: Floats, largest: int) -> list[Ints]:
+    """Rows of `x` in equal boxes of at most `largest` points."""
+    if len(x) <= largest:
+        return [np.arange(len(x))]
+    return [half[rows] for half in halves(x.T) for rows in compact_groups(x[half], largest)]
+
+
+def spread_out(x: Floats, count: int) -> Ints:
+    """About `count` rows of `x` that follow its density evenly."""
+    return np.concatenate(compact_groups(x, 8))[:: max(len(x) // count, 1)]

@@ -1,0 +1,112 @@
+"""w'k(p) and k(p)'Q k(p) at very many points p, in time linear in their number.
+
+Within a box, the covariance to a distant training point is smooth, so a low-degree polynomial
+stands in for it. Halving the box again and again folds ever more training points into the
+polynomial, until only the few close ones need the kernel itself.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebpts1, chebvander
+
+from pipeline.arrays import Flags, Floats, Ints
+from pipeline.gp.data import halves
+from pipeline.gp.kernels import Kernel
+
+MOST_DIMENSIONS = 3
+_ORDER = 8
+_LEAF_POINTS = 1024
+_ALWAYS_NEAR = 1.25  # in half-widths from the centre: a narrow peak could hide between the nodes
+
+
+@dataclass(frozen=True)
+class _Box:
+    centre: Floats
+    half_width: Floats
+
+    @classmethod
+    def around(cls, coordinates: Floats) -> "_Box":
+        low, high = coordinates.min(axis=1), coordinates.max(axis=1)
+        least = max(1e-3 * (high - low).max(), 1e-9)
+        return cls((low + high) / 2, np.maximum((high - low) / 2, least))
+
+    def is_close(self, x: Floats) -> Flags:
+        reach = self.half_width + (_ALWAYS_NEAR - 1) * self.half_width.max()
+        return np.asarray((np.abs(x - self.centre) < reach).all(axis=1))
+
+    def polynomials(self, points: Floats) -> Floats:
+        """Polynomials x points."""
+        degrees, _, _, kept = _chebyshev(len(self.centre))
+        return _products((points - self.centre) / self.half_width, degrees[kept])
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """Weights and a quadratic form over a basis: the `near` covariances, then any polynomials."""
+
+    kernel: Kernel
+    near: Floats
+    weights: Floats
+    form: Floats
+    box: _Box | None = None
+
+    def evaluate(self, points: Floats, tolerance: float) -> tuple[Floats, Floats]:
+        """Points x weight columns, and the form's value at each point."""
+        linear, quadratic = np.empty((len(points), self.weights.shape[1])), np.empty(len(points))
+
+        def descend(parent: Expansion, coordinates: Floats, rows: Ints) -> None:
+            child = parent._narrowed(_Box.around(coordinates), tolerance)
+            if len(rows) > _LEAF_POINTS:
+                for half in halves(coordinates):
+                    descend(child, coordinates.take(half, axis=1), rows[half])
+            else:
+                basis = child._basis(coordinates.T)
+                linear[rows] = basis.T @ child.weights
+                quadratic[rows] = np.einsum("ij,ij->j", basis, child.form @ basis)
+
+        descend(self, np.ascontiguousarray(points.T), np.arange(len(points)))
+        return linear, quadratic
+
+    def _basis(self, points: Floats) -> Floats:
+        covariances = self.kernel(self.near, points)
+        return np.vstack([covariances, self.box.polynomials(points)]) if self.box else covariances
+
+    def _narrowed(self, box: _Box, tolerance: float) -> "Expansion":
+        close = box.is_close(self.near)
+        if close.size and close.mean() > 0.9:
+            return self
+        _, nodes, to_coefficients, kept = _chebyshev(len(box.centre))
+        coefficients = self._basis(box.centre + nodes * box.half_width) @ to_coefficients
+        # The dropped coefficients bound a covariance's error; Q's diagonal says how much it counts.
+        error = np.abs(coefficients[: len(close), ~kept]).sum(axis=1)
+        influence = np.sqrt(self.form.diagonal()[: len(close)] / self.kernel.variance)
+        near = np.flatnonzero(close | (error * influence > tolerance))
+        folded = coefficients[:, kept]
+        folded[near] = 0
+        cross = self.form @ folded
+        form = np.empty((len(near) + folded.shape[1],) * 2)
+        form[: len(near), : len(near)] = self.form[near][:, near]
+        form[:, len(near) :] = np.vstack([cross[near], folded.T @ cross])
+        form[len(near) :, : len(near)] = cross[near].T
+        weights = np.vstack([self.weights[near], folded.T @ self.weights])
+        return Expansion(self.kernel, self.near[near], weights, form, box)
+
+
+@cache
+def _chebyshev(dimensions: int) -> tuple[Ints, Floats, Floats, Flags]:
+    """Degrees, nodes, the map from values at nodes to coefficients, and which of these to keep."""
+    degrees = np.array(list(product(range(_ORDER), repeat=dimensions)))
+    nodes = chebpts1(_ORDER)[degrees]
+    kept = degrees.sum(axis=1) < _ORDER - 1
+    return degrees, nodes, np.linalg.inv(_products(nodes, degrees)), kept
+
+
+def _products(unit_points: Floats, degrees: Ints) -> Floats:
+    values = np.moveaxis(chebvander(unit_points.T, _ORDER - 1), -1, 0)
+    first, *others = (values[degree, axis] for axis, degree in enumerate(degrees.T))
+    for factor in others:
+        first *= factor
+    return np.asarray(first)

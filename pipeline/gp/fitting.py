@@ -1,0 +1,159 @@
+"""Hyperparameters by maximum marginal likelihood, for every kernel and kind of observation.
+
+Newton steps on the average information need a handful of factorisations where L-BFGS needs dozens.
+Past a few hundred points, a cheap likelihood over spatial blocks does most of the climb.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from pipeline.arrays import Floats, Ints
+from pipeline.gp.data import Data, compact_groups, spread_out
+from pipeline.gp.likelihoods import Observations, StandIns
+from pipeline.gp.posterior import EXACT_POINTS, Posterior
+from pipeline.gp.prior import Prior
+from pipeline.gp.solution import SETTLED_SHIFT, Solution
+
+_SMALL = 320  # up to here a step costs milliseconds, so several starts are tried
+_BLOCK, _ANCHORS = 160, 80
+_MOST_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Fit:
+    posterior: Posterior
+    on_bound: tuple[str, ...]  # parameters that the data pushed to the end of their range
+
+
+@dataclass(frozen=True)
+class _Objective:
+    """A weighted sum of log likelihoods; the exact one has a single part."""
+
+    parts: Sequence[Solution]
+    weights: Sequence[float] = (1.0,)
+
+    @property
+    def prior(self) -> Prior:
+        return self.parts[0].prior
+
+    @property
+    def value(self) -> float:
+        return float(np.dot(self.weights, [part.log_likelihood for part in self.parts]))
+
+    @property
+    def shift(self) -> float:
+        return max(part.revision.shift for part in self.parts)
+
+    def gradient_and_information(self) -> tuple[Floats, Floats]:
+        gradients, informations = zip(*map(Solution.gradient_and_information, self.parts))  # noqa: B905
+        return np.dot(self.weights, gradients), np.tensordot(self.weights, informations, 1)
+
+    def moved(self, step: Floats) -> "_Objective":
+        prior = self.prior.with_log_parameters(self.prior.log_parameters + step)
+        return _Objective([Solution(prior, part.revised_data) for part in self.parts], self.weights)
+
+
+def fit(
+    start: Prior, x: ArrayLike, observations: Observations, features: ArrayLike | None = None
+) -> Fit:
+    """Fit the variances, length scales and noise, starting from `start`. Its mean stays fixed."""
+    data = Data.checked(x, observations, features)
+    bounds = _bounds(start, data)
+    if len(data) <= _SMALL:
+        starts = (_Objective([Solution(p, data).settled()]) for p in _starts(start, bounds))
+        best = max((_climb(s, bounds, gain=1e-4) for s in starts), key=lambda top: top.value)
+        posterior = Posterior.exact(best.parts[0])
+    else:
+        prior, data = _fit_blocks(_starts(start, bounds)[0], data, bounds)
+        if len(data) > EXACT_POINTS:
+            posterior = Posterior.of(prior, data)
+        else:
+            best = _climb(_Objective([Solution(prior, data)]), bounds, gain=0.02)
+            posterior = Posterior.exact(best.parts[0])
+    touching = np.isclose(posterior.prior.log_parameters, bounds, rtol=0, atol=0.01).any(axis=0)
+    return Fit(posterior, tuple(np.compress(touching, start.parameter_names).tolist()))
+
+
+def _bounds(prior: Prior, data: Data) -> Floats:
+    """The least and the greatest log parameters, wide about the data's own scales."""
+    places = np.unique(data.x, axis=0)
+    if len(places) < 2:
+        raise ValueError("fitting needs at least two distinct points")
+    spacing = np.median(KDTree(places).query(places, k=[2])[0])
+    size = np.linalg.norm(np.ptp(places, axis=0))
+    mean_square = np.mean((data.stand_ins.values - prior.mean) ** 2)
+    variance = (mean_square if mean_square > 1e-24 else 1) * np.array([1e-6, 1e3])
+    term = [variance, np.array([spacing / 10, size * 100])]
+    return np.log([*term * len(prior.kernel.terms), variance]).T  # type: ignore[no-any-return]
+
+
+def _starts(start: Prior, bounds: Floats) -> list[Prior]:
+    """The given prior, then with shorter and longer length scales."""
+    is_length = np.arange(len(start.log_parameters)) % 2
+    logs = (start.log_parameters + is_length * shift for shift in (0, -1.5, 1.5))
+    return [start.with_log_parameters(np.clip(log, *bounds)) for log in logs]
+
+
+def _fit_blocks(start: Prior, data: Data, bounds: Floats) -> tuple[Prior, Data]:
+    """Treat blocks as independent given a few anchors, which carry the long scales."""
+    growth = 2 if len(data) > EXACT_POINTS else 1  # no exact steps will follow
+    anchors = spread_out(data.x, growth * _ANCHORS)
+    blocks = [np.union1d(rows, anchors) for rows in compact_groups(data.x, growth * _BLOCK)]
+    groups: list[Ints] = [anchors, *blocks]
+    weights = [1.0 - len(blocks), *[1.0] * len(blocks)]
+    objective = _Objective([Solution(start, data[rows]) for rows in groups], weights)
+    top = _climb(objective, bounds, gain=0.1, shift=10 * SETTLED_SHIFT)
+    values, variances = np.empty((2, len(data)))
+    for rows, part in zip(groups, top.parts, strict=True):
+        revised = part.revision.stand_ins
+        values[rows], variances[rows] = revised.values, revised.variances
+    return top.prior, data.with_stand_ins(StandIns(values, variances))
+
+
+def _climb(
+    here: _Objective, bounds: Floats, gain: float, shift: float = SETTLED_SHIFT
+) -> _Objective:
+    """Step until the next step promises less than `gain`, within a radius that adapts."""
+    radius = 1.5
+    gradient, information = here.gradient_and_information()
+    for _ in range(_MOST_STEPS):
+        room = np.clip(bounds - here.prior.log_parameters, -radius, radius)
+        step = _best_step(gradient, information, room)
+        promised = step @ (gradient - information @ step / 2)
+        if promised < gain and here.shift < shift:
+            break
+        there = here.moved(step)
+        # Values are comparable only once the stand-ins have settled.
+        if there.value < here.value and here.shift < shift:
+            radius = float(np.abs(step).max()) / 4
+            continue
+        here = there
+        gradient, information = here.gradient_and_information()
+    return here
+
+
+def _best_step(gradient: Floats, information: Floats, room: Floats) -> Floats:
+    """Maximise the quadratic model within a box, pinning each parameter that reaches its edge."""
+    eigenvalues, axes = np.linalg.eigh(information)
+    curvature = (axes * np.maximum(np.abs(eigenvalues), 1e-6)) @ axes.T
+    step = np.zeros_like(gradient)
+    for _ in range(3 * len(step)):
+        slope = gradient - curvature @ step
+        free = np.where(slope > 0, step < room[1] - 1e-9, step > room[0] + 1e-9)
+        for _ in range(len(step)):
+            move = np.zeros_like(step)
+            move[free] = np.linalg.solve(curvature[np.ix_(free, free)], slope[free])
+            space = np.where(move > 0, room[1], room[0]) - step
+            blocked = free & (np.abs(space) < 1e-9)
+            if not blocked.any():
+                break
+            free &= ~blocked
+        fraction = np.min(space[move != 0] / move[move != 0], initial=1.0)
+        step += fraction * move
+        if fraction == 1:
+            break
+    return step

@@ -1,0 +1,153 @@
+"""A prior conditioned on data: predictions, joint samples and held-out predictions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from pipeline.arrays import Floats, Ints
+from pipeline.gp.data import Data, as_features, as_rows
+from pipeline.gp.likelihoods import Observations
+from pipeline.gp.patch import Patch, overlapping_patches
+from pipeline.gp.prior import Prior
+from pipeline.gp.solution import Solution
+from pipeline.gp.waves import Waves
+
+EXACT_POINTS = 4000  # past this, each district is conditioned on its surroundings alone
+GRID_TOLERANCE = 2e-5
+
+
+@dataclass(frozen=True)
+class Prediction:
+    mean: Floats
+    variance: Floats  # of the surface
+    noise: float
+    samples: Floats  # joint draws of the surface, one a row
+
+    @property
+    def noisy_variance(self) -> Floats:
+        return self.variance + self.noise
+
+
+@dataclass(frozen=True)
+class Posterior:
+    prior: Prior
+    data: Data
+    patches: tuple[Patch, ...]
+
+    @classmethod
+    def of(cls, prior: Prior, data: Data) -> "Posterior":
+        if len(data) > EXACT_POINTS:
+            return cls(prior, data, overlapping_patches(prior, data))
+        return cls.exact(Solution(prior, data).settled())
+
+    @classmethod
+    def exact(cls, solution: Solution) -> "Posterior":
+        rows = np.arange(len(solution.data))
+        return cls(solution.prior, solution.data, (Patch(solution, rows, rows),))
+
+    @property
+    def log_likelihood(self) -> float | None:
+        """The log marginal likelihood; None past `EXACT_POINTS`."""
+        return self.patches[0].solution.log_likelihood if len(self.patches) == 1 else None
+
+    @property
+    def feature_weights(self) -> Floats:
+        """Their posterior mean."""
+        solutions = (patch.solution for patch in self.patches)
+        return np.asarray(np.mean([s.data.features.T @ s.alpha for s in solutions], axis=0))
+
+    def predict(
+        self,
+        points: ArrayLike,
+        features: ArrayLike | None = None,
+        *,
+        samples: int = 0,
+        seed: int = 0,
+        tolerance: float = 0.0,
+    ) -> Prediction:
+        """Exact by default; a `tolerance` such as `GRID_TOLERANCE` is far faster at many points."""
+        rows = as_rows(points)
+        return self._predict(rows, features, lambda w: w.at(rows), samples, seed, tolerance)
+
+    def predict_grid(
+        self,
+        axes: Sequence[Floats],
+        features: ArrayLike | None = None,
+        *,
+        samples: int = 0,
+        seed: int = 0,
+    ) -> Prediction:
+        """At every combination of the axes' values, flattened so that the first varies fastest."""
+        mesh = np.meshgrid(*axes[::-1], indexing="ij", copy=False)[::-1]
+        rows = as_rows(np.stack(mesh).reshape(len(axes), -1).T)
+        return self._predict(
+            rows, features, lambda w: w.on_grid(axes), samples, seed, GRID_TOLERANCE
+        )
+
+    def held_out(self, groups: ArrayLike | None = None) -> Prediction:
+        """Each training point predicted without its group; by default, without itself alone."""
+        labels = np.arange(len(self.data)) if groups is None else np.asarray(groups)
+        codes = np.unique(labels, return_inverse=True)[1]
+        return self._gathered(lambda patch: patch.held_out(codes))
+
+    def at_training_points(self) -> Prediction:
+        """What `predict` gives there, for next to nothing."""
+        return self._gathered(Patch.at_members)
+
+    def _gathered(self, answer: Callable[[Patch], tuple[Floats, Floats]]) -> Prediction:
+        moments = np.empty((2, len(self.data)))
+        for patch in self.patches:
+            moments[:, patch.core] = np.array(answer(patch))[:, : len(patch.core)]
+        mean, variance = moments
+        return Prediction(mean, np.maximum(variance, 0), self.prior.noise, moments[:0])
+
+    def _predict(
+        self,
+        points: Floats,
+        given_features: ArrayLike | None,
+        evaluate: Callable[[Waves], Floats],
+        samples: int,
+        seed: int,
+        tolerance: float,
+    ) -> Prediction:
+        """Equations 2.25 and 2.26. A sample is a prior draw moved to fit the data (Matheron)."""
+        features, prior, data = as_features(given_features, len(points)), self.prior, self.data
+        if (points.shape[1], features.shape[1]) != (data.x.shape[1], data.features.shape[1]):
+            raise ValueError("new points need the dimensions and features of the training points")
+        rng = np.random.default_rng(seed)
+        # Column 0 is the mean, which starts from a draw of zero.
+        drawn, values = np.zeros((len(data), samples + 1)), np.zeros((len(points), samples + 1))
+        for column in range(1, samples + 1):
+            waves = Waves.draw(prior.kernel, points.shape[1], rng)
+            weights = rng.normal(size=features.shape[1])
+            drawn[:, column] = waves.at(data.x) + data.features @ weights
+            values[:, column] = evaluate(waves) + features @ weights
+        noise = rng.normal(size=drawn.shape) * (np.arange(samples + 1) > 0)
+        variance = prior.kernel.variance + (features**2).sum(axis=1)
+        for patch, rows in self._assign(points):
+            errors = noise[patch.members] * np.sqrt(patch.solution.noise)[:, None]
+            observed = patch.solution.data.stand_ins.values[:, None]
+            residuals = observed - prior.mean - drawn[patch.members] - errors
+            update, explained = patch.project(residuals, points[rows], features[rows], tolerance)
+            values[rows] += prior.mean + update
+            variance[rows] -= explained
+        return Prediction(values[:, 0], np.maximum(variance, 0), prior.noise, values[:, 1:].T)
+
+    def _assign(self, points: Floats) -> Iterator[tuple[Patch, Ints | slice]]:
+        """A point belongs to the patch of its nearest training point."""
+        if len(self.patches) == 1:
+            yield self.patches[0], slice(None)
+            return
+        _, nearest = KDTree(self.data.x).query(points)
+        for patch in self.patches:
+            yield patch, np.flatnonzero(np.isin(nearest, patch.core))
+
+
+def condition(
+    prior: Prior, x: ArrayLike, observations: Observations, features: ArrayLike | None = None
+) -> Posterior:
+    """The posterior under fixed hyperparameters."""
+    return Posterior.of(prior, Data.checked(x, observations, features))
