@@ -25,6 +25,7 @@ class Surface:
     bands: Mapping[str, Floats]
     shown: Flags  # land within reach of a station
     station_distance_m: Floats
+    reach_m: float
 
     def masked(self, band: str) -> Floats:
         return np.where(self.shown, self.bands[band], np.nan)

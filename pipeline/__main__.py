@@ -1,0 +1,4 @@
+from pipeline.cli.commands import main
+
+if __name__ == "__main__":
+    main(prog_name="python -m pipeline")

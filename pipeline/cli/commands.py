@@ -1,0 +1,162 @@
+"""The commands. Each imports its work late, so that --help and config errors are quick."""
+
+from collections.abc import Callable
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pipeline import __version__
+from pipeline.cli.console import Outcome, reporting
+from pipeline.errors import ConfigError
+
+Command = Callable[..., None]
+PATH = click.Path(path_type=Path)
+
+
+def _date(_: click.Context, __: click.Parameter, text: str | None) -> date | None:
+    if text is None:
+        return None
+    from pipeline.fields import parse_date
+
+    try:
+        day: date = parse_date(text)
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from None
+    return day
+
+
+config_argument = click.argument("config", type=PATH)
+cache_option = click.option("--cache", type=PATH, metavar="DIR", help="Where to keep parsed rides.")
+out_option = click.option("--out", type=PATH, metavar="DIR", help="The folder for the outputs.")
+date_option = click.option("--date", callback=_date, metavar="YYYY-MM-DD", help="The day to use.")
+trips_option = click.option(
+    "--trips",
+    multiple=True,
+    metavar="SOURCE",
+    help="simulated, citibike, citibike-jc, or a file, folder or glob. May be repeated.",
+)
+
+
+def window_options(command: Command) -> Command:
+    return config_argument(trips_option(date_option(out_option(cache_option(command)))))
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="%(version)s")
+def main() -> None:
+    """Maps and reports of bike-share demand.
+
+    Exit status: 0 done, 2 bad command or config, 65 bad data, 75 try later, 1 anything else.
+    """
+
+
+@main.command()
+@window_options
+@reporting
+def run(config: Path, **overrides: Any) -> Outcome:
+    """Map one window and write its report."""
+    from pipeline.config.loading import load_config
+
+    settings = load_config(config, **overrides)
+    from pipeline.cli.summaries import run_summary
+    from pipeline.run import run
+
+    return Outcome(run_summary(run(settings)))
+
+
+@main.command()
+@window_options
+@click.argument("candidates", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@reporting
+def sites(config: Path, candidates: Path, **overrides: Any) -> Outcome:
+    """Score candidate sites, from a CSV or GeoJSON file."""
+    from pipeline.config.loading import load_config
+
+    settings = load_config(config, **overrides)
+    from pipeline.cli.summaries import run_summary
+    from pipeline.run import run_sites
+
+    return Outcome(run_summary(run_sites(settings, candidates, out=overrides["out"])))
+
+
+@main.command()
+@config_argument
+@click.option("--as-of", callback=_date, metavar="YYYY-MM-DD", help="Act as if this were today.")
+@click.option("--workers", type=click.IntRange(1, 256), metavar="N", help="Local processes.")
+@click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler to run the periods on.")
+@click.option("--dry-run", is_flag=True, help="List what would be made, and why.")
+@trips_option
+@out_option
+@cache_option
+@reporting
+def batch(
+    config: Path,
+    as_of: date | None,
+    workers: int | None,
+    scheduler: str | None,
+    dry_run: bool,
+    **overrides: Any,
+) -> Outcome:
+    """Make the scheduled reports that are missing or stale."""
+    if workers and scheduler:
+        raise ConfigError("Give --workers or --scheduler, not both.")
+    from pipeline.config.loading import load_config
+
+    settings = load_config(config, **overrides)
+    from pipeline.batch.runner import run_batch
+
+    summary = run_batch(settings, as_of or date.today(), workers or 1, scheduler, dry_run)
+    return Outcome(summary.lines(), summary.exit_status)
+
+
+@main.command()
+@click.argument("source", nargs=-1, required=True)
+@click.option("--config", type=PATH, metavar="FILE", help="Read as this config says to.")
+@click.option("--timezone", metavar="ZONE", help="For times that carry an offset.")
+@date_option
+@cache_option
+@reporting
+def inspect(
+    source: tuple[str, ...],
+    config: Path | None,
+    timezone: str | None,
+    date: date | None,
+    cache: Path | None,
+) -> Outcome:
+    """Say what trip files hold: layout, days, stations, rows set aside."""
+    from pipeline.config.loading import load_config
+
+    # A config needs a date, but only downloads and simulated trips use this one.
+    settings = load_config(config or {}, trips=source, date=date or "2019-06-30", cache=cache)
+    if timezone:
+        settings = load_config(settings.model_dump(by_alias=True) | {"timezone": timezone})
+    from pipeline.cli.summaries import inspection_summary
+    from pipeline.counts.inspection import inspect_trips
+    from pipeline.ingest.sources import find_files
+    from pipeline.ingest.trips import load_trips
+
+    files = find_files(settings.trips, date and [date], settings.cache, settings.bucket)
+    return Outcome(
+        inspection_summary(inspect_trips(load_trips(files, settings.reading, settings.cache)))
+    )
+
+
+@main.command()
+@click.argument("folder", type=PATH, default=".", metavar="[DIR]")
+@reporting
+def init(folder: Path) -> Outcome:
+    """Write the example configs to DIR/configs."""
+    package = Path(__file__).parents[1]
+    examples = [*package.glob("configs/*.yaml")] or [*package.parent.glob("configs/*.yaml")]
+    (folder / "configs").mkdir(parents=True, exist_ok=True)
+    lines = []
+    for example in sorted(examples):
+        target = folder / "configs" / example.name
+        if target.exists():
+            lines.append(f"Kept {target}, which was already there")
+        else:
+            target.write_bytes(example.read_bytes())
+            lines.append(f"Wrote {target}")
+    return Outcome([*lines, f"Next: python -m pipeline run {folder / 'configs' / 'june30.yaml'}"])

@@ -1,0 +1,95 @@
+"""The sections of a config that say when: window, baseline and schedule."""
+
+from collections.abc import Iterable
+from datetime import date as Date
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from pipeline.counts.window import Bike, Rider, Window
+from pipeline.fields import Clock, Day, OneOrMore, Section, Whole, Word
+
+MOST_DAYS = 400
+_WEEK = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_DAY_GROUPS = {"weekdays": _WEEK[:5], "weekends": _WEEK[5:], "all": _WEEK}
+
+
+def _weekdays(value: Any) -> tuple[str, ...]:
+    table = {day: (day,) for day in _WEEK} | _DAY_GROUPS
+    chosen: set[str] = set()
+    for word in value if isinstance(value, list | tuple) else str(value).split(","):
+        text = str(word).strip().lower()
+        matches = [days for name, days in table.items() if name.startswith(text)]
+        if len(matches) != 1:
+            raise ValueError(f"{word!r} is not a day. Write weekdays, weekends or [mon, fri]")
+        chosen.update(matches[0])
+    return tuple(day[:3] for day in _WEEK if day in chosen)
+
+
+class Hours(Section):
+    """A window without its dates."""
+
+    start: Clock = timedelta(0)
+    end: Clock = timedelta(days=1)
+    days: Annotated[tuple[str, ...], BeforeValidator(_weekdays)] = _weekdays("all")
+    riders: OneOrMore[Word[Rider]] = ()
+    bikes: OneOrMore[Word[Bike]] = ()
+
+    @model_validator(mode="after")
+    def _has_length(self) -> Self:
+        if self.start in (self.end, timedelta(days=1)):
+            raise ValueError("start must differ from end, and be before 24:00")
+        return self
+
+    def on(self, dates: Iterable[Date]) -> Window:
+        """These hours on those of `dates` that fall on a chosen weekday."""
+        chosen = tuple(day for day in dates if _WEEK[day.weekday()][:3] in self.days)
+        end = self.end + timedelta(days=self.end < self.start)
+        return Window(chosen, self.start, end, self.riders, self.bikes)
+
+
+class WindowSettings(Hours):
+    date: Day | None = None
+    first: Day | None = Field(None, alias="from")
+    last: Day | None = Field(None, alias="to")
+
+    @model_validator(mode="after")
+    def _names_days(self) -> Self:
+        if (self.date and self.first) or bool(self.first) != bool(self.last):
+            raise ValueError("give either date, or both from and to")
+        if self.first and self.last and not 0 <= (self.last - self.first).days < MOST_DAYS:
+            raise ValueError(f"to must be on or after from, and within {MOST_DAYS} days of it")
+        if self.dates and not self.on(self.dates).dates:
+            raise ValueError("none of the dates falls on the chosen days. Change days or the dates")
+        return self
+
+    @property
+    def dates(self) -> list[Date]:
+        if self.first and self.last:
+            return [self.first + timedelta(n) for n in range((self.last - self.first).days + 1)]
+        return [self.date] if self.date else []
+
+
+class BaselineSettings(Section):
+    dates: Annotated[OneOrMore[Day], Field(max_length=MOST_DAYS)] = ()
+    like_days: Annotated[Whole, Field(ge=1, le=60)] | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if bool(self.dates) == bool(self.like_days):
+            raise ValueError("give either dates or like_days")
+        return self
+
+
+class ScheduleSettings(Section):
+    every: Word[Literal["day", "week", "month"]]
+    first: Day = Field(alias="from")
+    last: Day | None = Field(None, alias="to")
+    overdue_days: Whole = 35
+
+    @model_validator(mode="after")
+    def _runs_forward(self) -> Self:
+        if self.last and self.last < self.first:
+            raise ValueError("to must be on or after from")
+        return self
