@@ -35,7 +35,7 @@ def shipped_layer(name: str, projection: Projection) -> Layer:
 
 
 def read_layer(path: Path, projection: Projection) -> Layer:
-    """Any vector file that GDAL reads, less features with no shape or in a far part of the world."""
+    """Any vector file that GDAL reads, less the features that are empty or far away."""
     frame = _in_degrees(_read_frame(path), path)
     geometries = shapely.force_2d(frame.geometry.to_numpy())
     table = frame.drop(columns=frame.geometry.name).astype(object)

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from pipeline.arrays import Floats
+from pipeline.render.colours import even_ticks
 from pipeline.render.lettering import FIGURES, MUTED, SMALL
 from pipeline.render.sheet import Box, Sheet
 
@@ -22,9 +22,9 @@ class Axis:
     ticks: Mapping[float, str]
 
     @classmethod
-    def from_zero(cls, title: str, most: float, form: str = "g") -> "Axis":
-        ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, max(most, 1e-6))
-        return cls(title, {tick: format(tick, form) for tick in ticks.tolist()})
+    def from_zero(cls, title: str, values: ArrayLike) -> "Axis":
+        most = float(np.nanmax(np.asarray(values, float), initial=1e-6))
+        return cls(title, {tick: f"{tick:g}" for tick in even_ticks(0, most)})
 
     def share(self, values: ArrayLike) -> Floats:
         return np.asarray(

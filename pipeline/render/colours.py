@@ -18,10 +18,10 @@ PALETTES = {
     "rides": ("magma", 0.985, 0.10),
     "variance": ("viridis", 0.12, 1.0),
     "chance": ("YlGnBu", 0.06, 0.97),
-    "signed": ("RdBu", 0.97, 0.03),
+    "signed": ("PuOr", 0.97, 0.03),  # no blue, which is the water's
 }
 ROUND = np.array([1, 1.5, 2, 3, 4, 5, 6, 8, 10])
-TICK_GAP = 0.085  # the least share of the bar between two ticks
+TICK_GAP = 0.075  # the least share of the bar between two ticks
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,10 @@ def rides_scale(
     ends = (-max(-low, high), max(-low, high)) if scale.signed else (max(low, 0), high)
     rides = _spread(ends, _round_numbers(*ends), scale.from_rides)
     labels = [number(tick, scale.signed) for tick in rides]
-    if most > ends[1] * 1.001:
+    slack = 1e-3 * (ends[1] - ends[0])
+    if most > ends[1] + slack:
         labels[-1] += " or more"
-    if least < ends[0] * 1.001 and ends[0] != 0:
+    if ends[0] != 0 and least < ends[0] - slack:
         labels[0] += " or less"
     ticks = scale.from_rides(np.array(rides)).tolist()
     palette = "signed" if scale.signed else "rides"
@@ -77,12 +78,14 @@ def rides_scale(
 
 def variance_scale(values: Floats, title: str) -> ColourScale:
     """Each tick is also read as the factor that one standard deviation stands for."""
-    top = max(values.max(), 1.05 * values.min(), 1e-6)
-    ticks = np.maximum(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(values.min(), top), 0)
-    ticks = np.unique(ticks).tolist()
-    labels = tuple(f"{tick:.4g}" for tick in ticks)
-    factors = tuple(f"×/÷ {np.exp(np.sqrt(tick)):.2f}" for tick in ticks)
-    return ColourScale("variance", ticks[0], ticks[-1], tuple(ticks), labels, title, factors)
+    # The few cells furthest from any station would otherwise take most of the colours.
+    least, most = np.maximum(np.quantile(values, (0, 0.99)), 1e-6).tolist()
+    low, high = _round_down(least) if least > most / 20 else 0, _round_up(max(most, 1.01 * least))
+    ticks = _spread((low, high), even_ticks(low, high), np.asarray)
+    labels = [f"{tick:.4g}" for tick in ticks]
+    labels[-1] += " or more" * bool(values.max() > high)
+    factors = tuple(f"×{np.exp(np.sqrt(tick)):.2f}" for tick in ticks)
+    return ColourScale("variance", low, high, tuple(ticks), tuple(labels), title, factors)
 
 
 def chance_scale(title: str) -> ColourScale:
@@ -107,6 +110,11 @@ def number(value: float, signed: bool = False) -> str:
     return ("−" if value < 0 else "+" if signed and value > 0 else "") + digits
 
 
+def even_ticks(low: float, high: float) -> list[float]:
+    """A few evenly spaced round numbers that span the range."""
+    return list(map(float, MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)))
+
+
 def _round_up(value: float) -> float:
     steps = ROUND * 10 ** np.floor(np.log10(value))
     return float(steps[steps >= value * (1 - 1e-9)][0])
@@ -124,7 +132,7 @@ def _round_numbers(low: float, high: float) -> list[float]:
         sign * lead * 10.0**power for lead in (1, 5, 2) for power in powers for sign in (1, -1)
     ]
     inside = [value for value in [0, *numbers] if low < value < high]
-    return inside if len(inside) > 1 else MaxNLocator(5).tick_values(low, high)[1:-1].tolist()
+    return inside if len(inside) > 1 else even_ticks(low, high)
 
 
 def _spread(
@@ -134,7 +142,10 @@ def _spread(
     ticks = list(ends)
     gap = TICK_GAP * np.ptp(to_bar(np.array(ends)))
     for tick in candidates:
-        if np.abs(to_bar(np.array(ticks)) - to_bar(np.array([tick]))).min() >= gap:
+        if (
+            ends[0] < tick < ends[1]
+            and np.abs(to_bar(np.array(ticks)) - to_bar(np.array([tick]))).min() >= gap
+        ):
             ticks.append(tick)
     return sorted(ticks)
 

@@ -16,7 +16,7 @@ from pipeline.render.sheet import Box, Sheet
 
 HEADING = "How far to trust the model"
 ACCENT = (0.55, 0.16, 0.5)
-CELL, PLOT = (3.1, 2.75), Box(0.5, 0.62, 2.35, 1.7)  # each chart's room, and its axes within that
+CELL, PLOT = (3.1, 2.68), Box(0.5, 0.58, 2.35, 1.58)  # each chart's room, and its axes within that
 _ERRORS = (-3, -2, -1, 0, 1, 2, 3)
 RESIDUALS = ColourScale(
     "signed",
@@ -30,7 +30,7 @@ RESIDUALS = ColourScale(
 
 def draw_diagnostics(scene: Scene, validation: Validation) -> Figure:
     """Three charts down the left, and the map of errors beside them."""
-    view = scene.view(4.6, 3 * CELL[1] - 1.2)
+    view = scene.view(4.6, 3 * CELL[1] - 1.15)
     left = CELL[0] + 0.2
     map_width = max(view.box.width, CELL[0])
     sheet = Sheet()
@@ -39,7 +39,10 @@ def draw_diagnostics(scene: Scene, validation: Validation) -> Figure:
         draw(sheet.at(MARGIN, top + row * CELL[1]), scene, validation)
 
     beside = sheet.at(MARGIN + left, top)
-    advice = "Red stations beat their prediction, and blue fell short. Patches of one colour are patterns that the model missed."
+    advice = (
+        "Orange stations beat their prediction, and purple ones fell short. "
+        "Patches of one colour are patterns that the model missed."
+    )
     _draw_caption(beside, "Where it errs", advice, map_width)
     draw_panel(beside.at(0, PLOT.top), scene, view, Panel(validation.residual, RESIDUALS))
     draw_level_bar(beside, 0, PLOT.top + view.box.height + 0.08, RESIDUALS, CELL[0])
@@ -72,7 +75,10 @@ def _draw_predictions(sheet: Sheet, scene: Scene, validation: Validation) -> Non
 def _draw_calibration(sheet: Sheet, scene: Scene, validation: Validation) -> None:
     stated = np.linspace(0, 1, 51)
     held = coverage(validation.pit, stated)
-    advice = f"The 90% intervals hold {held[45]:.0%} of stations. Below the dashed line, the model is too sure."
+    advice = (
+        f"The 90% intervals hold {coverage(validation.pit, np.array(0.9)):.0%} of stations. "
+        "Below the dashed line, the model is too sure."
+    )
     _draw_caption(sheet, "Calibration", advice)
     ticks = {share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)}
     chart = Chart(PLOT, Axis("Interval's stated chance", ticks), Axis("Stations inside it", ticks))
@@ -91,8 +97,8 @@ def _draw_variogram(sheet: Sheet, scene: Scene, validation: Validation) -> None:
     km, empirical, fitted = variogram.distance_m / 1000, variogram.empirical, variogram.fitted
     chart = Chart(
         PLOT,
-        Axis.from_zero("Distance between stations, km", np.nanmax(km, initial=0)),
-        Axis.from_zero("Semivariance", np.nanmax([empirical, fitted], initial=0)),
+        Axis.from_zero("Distance between stations, km", km),
+        Axis.from_zero("Semivariance", [empirical, fitted]),
     )
     chart.draw_axes(sheet)
     sheet.lines([chart.inches(km, fitted)], ACCENT, 1.5)

@@ -32,7 +32,7 @@ def draw_upright_bar(
     sheet.lines([[(bar.right, y), (bar.right + 0.05, y)] for y in ys], MUTED)
     for y, label in zip(ys, colours.labels, strict=True):
         sheet.text(bar.right + 0.1, y + 0.04, label, FIGURES)
-    aside_x = bar.right + 0.26 + max(map(FIGURES.width, colours.labels))
+    aside_x = bar.right + 0.24 + max(map(FIGURES.width, colours.labels))
     for y, aside in zip(ys, colours.asides, strict=False):
         sheet.text(aside_x, y + 0.04, aside, BODY)
     return bar.bottom + 0.08
@@ -46,7 +46,10 @@ def draw_level_bar(
     xs = x + length * colours.share(np.array(colours.ticks))
     sheet.lines([[(at, bar.bottom), (at, bar.bottom + 0.035)] for at in xs], MUTED)
     # The end labels stay within the bar's length, and a label between them needs room.
-    rows = [colours.labels, *filter(None, [colours.asides])]
+    labels = tuple(
+        label.replace(" or more", "+") if colours.low >= 0 else label for label in colours.labels
+    )
+    rows = [labels, *filter(None, [colours.asides])]
     widths = np.array([[SMALL.width(text) for text in row] for row in rows]).max(axis=0)
     lefts = np.clip(xs - widths / 2, x, bar.right - widths)
     taken = -np.inf

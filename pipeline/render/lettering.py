@@ -6,8 +6,8 @@ from pathlib import Path
 
 import matplotlib
 import numpy as np
-from matplotlib.font_manager import FontProperties
-from matplotlib.ft2font import FT2Font, LoadFlags
+from matplotlib.font_manager import FontProperties, get_font
+from matplotlib.ft2font import LoadFlags
 from matplotlib.path import Path as Outline
 
 FONTS = Path(__file__).parent / "fonts"
@@ -22,6 +22,7 @@ class Style:
     colour: str = INK
     face: str = "Regular"
     tracking: float = 0  # space added between letters, in ems; for outlines only
+    leading: float = 1.36  # ems from one line to the next
 
     @property
     def em(self) -> float:
@@ -69,7 +70,7 @@ class Style:
         return _own_font(self.face) if _letters(self.face).issuperset(text) else FALLBACK
 
 
-HEADING = Style(19, face="SemiBold")
+HEADING = Style(19, face="SemiBold", leading=1.15)
 SUBHEADING = Style(11)
 LABEL = Style(9, face="SemiBold")
 BODY = Style(8.3, MUTED)
@@ -84,20 +85,14 @@ def _own_font(face: str) -> Path:
 
 @cache
 def _letters(face: str) -> frozenset[str]:
-    return frozenset(map(chr, FT2Font(str(_own_font(face))).get_charmap()))
-
-
-@cache
-def _open(file: Path) -> FT2Font:
-    font = FT2Font(str(file))
-    font.set_size(100, 72)
-    return font
+    return frozenset(map(chr, get_font(_own_font(face)).get_charmap()))
 
 
 @cache
 def _glyph(file: Path, letter: str) -> tuple[Outline, float]:
     """A letter's shape and advance, in ems."""
-    font = _open(file)
+    font = get_font(file)
+    font.set_size(100, 72)
     glyph = font.load_glyph(font.get_char_index(ord(letter)), LoadFlags.NO_HINTING)
     vertices, codes = font.get_path()
     return Outline(vertices / 100, codes), glyph.linearHoriAdvance / 65536 / 100

@@ -3,6 +3,7 @@
 from matplotlib.figure import Figure
 
 from pipeline.arrays import Floats
+from pipeline.render.clusters import split_into_frames
 from pipeline.render.colours import (
     ColourScale,
     chance_scale,
@@ -10,7 +11,7 @@ from pipeline.render.colours import (
     number,
 )
 from pipeline.render.multiples import draw_hourly, draw_overview
-from pipeline.render.page import MapPage, map_keys
+from pipeline.render.page import MapPage, map_keys, map_size
 from pipeline.render.panel import Panel
 from pipeline.render.scene import Scene
 from pipeline.render.site_map import draw_sites
@@ -48,7 +49,7 @@ def draw_change(scene: Scene, log_ratio: Floats, baseline_label: str) -> Figure:
     """`log_ratio` is the natural log of now over the baseline, less the citywide change."""
     explanation = (
         f"Compared with {baseline_label}, after allowing for the change across the whole system. "
-        "Red places gained on the rest, and blue places fell behind."
+        "Orange places gained on the rest, and purple places fell behind."
     )
     colours = change_scale(scene.visible(log_ratio), "Change beyond the system's own")
     heading = "Change in rides" if scene.surface.scale.signed else f"Change in {scene.noun}"
@@ -56,5 +57,7 @@ def draw_change(scene: Scene, log_ratio: Floats, baseline_label: str) -> Figure:
 
 
 def _draw(scene: Scene, shown: Map) -> Figure:
-    page = MapPage(scene, shown.panel, shown.heading, shown.explanation)
+    frames = split_into_frames(scene, shown.panel, map_size(scene))
+    apart = " Far-apart areas are framed separately, at one scale." * (len(frames) > 1)
+    page = MapPage(scene, frames, shown.heading, shown.explanation + apart)
     return page.finish(map_keys(scene, shown.panel))

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import contextily
-import mercantile
+import mercantile  # type: ignore[import-untyped]
 import numpy as np
 from PIL import Image
 from rasterio.transform import from_bounds
@@ -38,7 +38,7 @@ def fetch_mosaic(provider: Any, grid: Grid, cache: Path, timeout_s: float) -> tu
     paths = [cache / f"{_digest(provider.build_url(*tile))}.png" for tile in tiles]
     cached = [_read(path) for path in paths]
     wanted = [i for i, image in enumerate(cached) if image is None or _is_stale(paths[i])]
-    fetched = {}
+    fetched: dict[int, Image.Image] = {}
     try:
         for index in wanted:
             advance("Fetching map tiles", len(fetched), len(wanted))

@@ -38,7 +38,10 @@ def draw_overview(scene: Scene) -> Figure:
         bottom = max(
             bottom, draw_level_bar(sheet, x, top + y + 0.08, shown.panel.colours, cell - 0.1)
         )
-    remark = f"Stars and dots are stations. {_blank(scene)}"
+    remark = (
+        "Stars and dots are stations. Under each variance is the factor, up or down, of one "
+        f"standard deviation. {_blank(scene)}"
+    )
     return finish_with_footer(sheet, scene, heading, bottom, width, remark)
 
 

@@ -6,53 +6,73 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.figure import Figure
 
+from pipeline.render.clusters import Frame
 from pipeline.render.legend import Key, draw_keys, draw_upright_bar
 from pipeline.render.lettering import BODY, FIGURES, HEADING, LABEL, MUTED, RULE, SMALL, SUBHEADING
 from pipeline.render.panel import FRAME, GROUND, WATER, Panel, draw_panel
 from pipeline.render.scene import Scene
-from pipeline.render.sheet import LEADING, Sheet
-from pipeline.render.view import View
+from pipeline.render.sheet import Sheet
 
 MARGIN, GUTTER, COLUMN = 0.28, 0.24, 2.25
-MAP = (6.6, 8.6)  # the most inches a single map takes
 SERIES = replace(LABEL, colour=MUTED)
 
 
 class MapPage:
-    """Callers may add to `on_map`, and to the column from `y` down, before they finish."""
+    """Callers may add to the sheet, in the column from `y` down, before they finish."""
 
     def __init__(
-        self, scene: Scene, panel: Panel, heading: str, explanation: str, bar: float = 2.3
+        self,
+        scene: Scene,
+        frames: Sequence[Frame],
+        heading: str,
+        explanation: str,
+        longest_bar: float = 2.9,
     ) -> None:
         self._scene, self._heading = scene, heading
-        self.view: View = scene.view(*MAP)
         self.sheet = Sheet()
         self.on_map = self.sheet.at(MARGIN + COLUMN + GUTTER, MARGIN)
-        draw_panel(self.on_map, scene, self.view, panel)
+        self._width = self._height = 0.0
+        for frame in frames:
+            view = frame.scene.view(*frame.size)
+            draw_panel(self.on_map.at(frame.left, frame.top), frame.scene, view, frame.panel)
+            self._width = max(self._width, frame.left + view.box.width)
+            self._height = max(self._height, frame.top + view.box.height)
 
         y = self.sheet.paragraph(
             MARGIN, MARGIN - 0.03, scene.title or "Bike-share demand", SERIES, COLUMN
         )
-        y = self.sheet.paragraph(MARGIN, y + 0.03, heading, HEADING, COLUMN) + 0.04
+        y = self.sheet.paragraph(MARGIN, y + 0.03, heading, HEADING, COLUMN) + 0.09
         for line in scene.when:
             y = self.sheet.paragraph(MARGIN, y, line, SUBHEADING, COLUMN)
         self.sheet.lines([[(MARGIN, y + 0.12), (MARGIN + COLUMN, y + 0.12)]], RULE)
         y = self.sheet.paragraph(MARGIN, y + 0.23, explanation, BODY, COLUMN)
         for note in scene.notes:
             y = self.sheet.paragraph(MARGIN, y + 0.06, note, FIGURES, COLUMN)
-        self.y = draw_upright_bar(self.sheet, MARGIN, y + 0.22, panel.colours, COLUMN, bar) + 0.2
+        bar = float(np.clip(self._height - y - 2, 1.6, longest_bar))
+        self.y = (
+            draw_upright_bar(self.sheet, MARGIN, y + 0.22, frames[0].panel.colours, COLUMN, bar)
+            + 0.2
+        )
 
     def finish(self, keys: Sequence[Key]) -> Figure:
-        scene, frame = self._scene, self.view.box
+        scene = self._scene
         y = draw_keys(self.sheet, MARGIN, self.y, keys, COLUMN)
-        lines = [
+        small_print = [
             line for text in (totals(scene), *scene.credits) for line in SMALL.wrap(text, COLUMN)
         ]
-        y = max(y + 0.15, MARGIN + frame.height + 0.03 - len(lines) * SMALL.em * LEADING)
-        for line in lines:
+        y = max(
+            y + 0.15, MARGIN + self._height + 0.03 - len(small_print) * SMALL.em * SMALL.leading
+        )
+        for line in small_print:
             y = self.sheet.paragraph(MARGIN, y, line, SMALL, COLUMN)
-        width = 2 * MARGIN + COLUMN + GUTTER + frame.width
+        width = 2 * MARGIN + COLUMN + GUTTER + self._width
         return self.sheet.finish(width, y - 0.03 + MARGIN, scene.caption(self._heading))
+
+
+def map_size(scene: Scene) -> tuple[float, float]:
+    """The most inches a single map takes. A wide one may be wider, for it has fewer pixels."""
+    rows, columns = scene.surface.grid.shape
+    return (7.8 if columns > 1.4 * rows else 6.6), 8.6
 
 
 def map_keys(scene: Scene, panel: Panel) -> list[Key]:
@@ -61,11 +81,11 @@ def map_keys(scene: Scene, panel: Panel) -> list[Key]:
     if not panel.is_surface:
         keys.append(Key("Station", "o", "white", points=6))
     elif panel.has_stars:
-        keys.append(Key("Station", "*", "white"))
+        keys.append(Key("Station, in black or white", "*", "white"))
     if (scene.masked or not panel.is_surface) and not scene.tiles:
         if panel.is_surface:
             keys.append(Key(f"Over {scene.reach_m:,.0f} m from a station", "s", GROUND, FRAME))
-        if scene.view(*MAP).water is not None:
+        if scene.view(*map_size(scene)).water is not None:
             keys.append(Key("Water", "s", WATER, FRAME))
     return keys
 
@@ -74,7 +94,8 @@ def totals(scene: Scene) -> str:
     counts = scene.counts
     rides = f"{counts.count.sum():,} {scene.noun}"
     if counts.measure == "net":
-        rides = f"{counts.daily_returns.sum():,} returns and {counts.daily_departures.sum():,} departures"
+        returns, departures = counts.daily_returns.sum(), counts.daily_departures.sum()
+        rides = f"{returns:,} returns and {departures:,} departures"
     days = f" over {len(counts.window.dates):,} days" if scene.per_day else ""
     return f"{rides} at {len(counts.stations):,} stations{days}"
 
@@ -83,7 +104,7 @@ def draw_header(sheet: Sheet, scene: Scene, heading: str, width: float) -> float
     y = MARGIN - 0.06
     if scene.title:
         y = sheet.paragraph(MARGIN, y, scene.title, SERIES, width)
-    y = sheet.paragraph(MARGIN, y, heading, HEADING, width)
+    y = sheet.paragraph(MARGIN, y, heading, HEADING, width) + 0.06
     return sheet.paragraph(MARGIN, y, "  ·  ".join(scene.when), SUBHEADING, width) + 0.16
 
 

@@ -1,20 +1,23 @@
 """One framed map: ground, surface, water, stations, names and scale bar, bottom to top."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from matplotlib.path import Path as Outline
 from PIL import Image
 
-from pipeline.arrays import Floats
+from pipeline.arrays import Flags, Floats
 from pipeline.render.colours import ColourScale
-from pipeline.render.lettering import ALERT, INK, MUTED, Style
+from pipeline.render.labels import STYLES
+from pipeline.render.lettering import ALERT, INK, Style
 from pipeline.render.scene import SIMULATED, Scene
 from pipeline.render.sheet import Box, Pixels, Sheet
 from pipeline.render.view import View
 
-GROUND, WATER, SHORE, FRAME = "#ebeae7", "#cfe0ea", "#8fa9ba", "#9aa3ac"
-HALO = (1, 1, 1, 0.8)
+GROUND, WATER, SHORE, FRAME = "#e8e7e3", "#cfe0ea", "#8fa9ba", "#9aa3ac"
+HALO, DARK_HALO = (1, 1, 1, 0.75), (0.12, 0.05, 0.22, 0.7)
 OVER_TILES = 0.72  # the surface's opacity where a base map should show through
 DOT_SHADES = 32
 
@@ -45,10 +48,8 @@ def draw_panel(sheet: Sheet, scene: Scene, view: View, panel: Panel) -> None:
         _draw_dots(sheet, view, panel)
     elif panel.has_stars:
         _draw_stars(sheet, view, panel)
-    for names in () if scene.tiles else view.names:
-        if names.has_halo or not scene.masked:
-            sheet.shape(names.outline, edge=HALO, points=1.7)
-        sheet.shape(names.outline, names.colour)
+    if not scene.tiles:  # which have names of their own
+        _draw_names(sheet, view, panel)
     _draw_scale_bar(sheet, view)
     sheet.box(view.box, edge=FRAME, points=0.6)
     if scene.simulated:
@@ -84,17 +85,39 @@ def _paint_surface(scene: Scene, view: View, panel: Panel, size: tuple[int, int]
 
 
 def _draw_stars(sheet: Sheet, view: View, panel: Panel) -> None:
-    points = float(np.clip(0.66 * view.spacing_points, 1.5, 8.5))
+    points = float(np.clip(0.7 * view.spacing_points, 1.5, 9.5))
     inside = view.holds(view.stations)
-    if points > 5:
+    if points > 5.5:
         sheet.marks(view.stations[inside], "*", points, "white", INK, rim=0.45)
         return
     # Too small for an outline, each star takes the ink that shows on the colour beneath it.
-    beneath = panel.colours.colours[panel.colours.levels(view.under_stations(panel.values))]
-    on_dark = beneath @ (0.299, 0.587, 0.114) < 135
+    on_dark = _is_dark(view, panel, view.stations)
     strength = float(np.interp(points, (1.5, 3), (0.5, 0.8)))
     sheet.marks(view.stations[inside & on_dark], "*", points, (1, 1, 1, strength))
-    sheet.marks(view.stations[inside & ~on_dark], "*", points, (0.13, 0.08, 0.16, strength))
+    sheet.marks(view.stations[inside & ~on_dark], "*", points, (0.13, 0.08, 0.16, 0.85 * strength))
+
+
+def _draw_names(sheet: Sheet, view: View, panel: Panel) -> None:
+    """Light on dark colours and dark on light, with one path for all the names of an ink."""
+    inks: dict[tuple[str, tuple[float, ...] | None], list[Outline]] = defaultdict(list)
+    for name in view.names:
+        on_dark = _is_dark(view, panel, name.spine).mean() > 0.6
+        halo = None if name.style == STYLES["water"] and not view.surface.shown.all() else HALO
+        inks[("white", DARK_HALO) if on_dark else (name.style.colour, halo)].append(name.outline)
+    for (colour, halo), outlines in inks.items():
+        outline = Outline.make_compound_path(*outlines)
+        if halo:
+            sheet.shape(outline, edge=halo, points=1.8)
+        sheet.shape(outline, colour)
+
+
+def _is_dark(view: View, panel: Panel, xy: Floats) -> Flags:
+    """Whether white would show better than black at each position."""
+    if not panel.is_surface:
+        return np.zeros(len(xy), bool)
+    cells = view.cells(xy)
+    beneath = panel.colours.colours[panel.colours.levels(panel.values[cells])]
+    return np.asarray(view.surface.shown[cells] & (beneath @ (0.299, 0.587, 0.114) < 135))
 
 
 def _draw_dots(sheet: Sheet, view: View, panel: Panel) -> None:
@@ -111,18 +134,20 @@ def _draw_dots(sheet: Sheet, view: View, panel: Panel) -> None:
 
 
 def _draw_scale_bar(sheet: Sheet, view: View) -> None:
-    longest_m = min(view.box.width / 3, 1.1) * view.metres_per_inch
+    room = view.scale_bar
+    longest_m = (room.width - 0.2) * view.metres_per_inch
     lengths_m = np.array([1, 2, 5]) * 10 ** np.floor(np.log10(longest_m))
     length_m = lengths_m[lengths_m <= longest_m][-1]
     text = f"{length_m / 1000:g} km" if length_m >= 1000 else f"{length_m:g} m"
-    left, y = 0.14, view.box.height - 0.14
-    right = left + length_m / view.metres_per_inch
+    length, y = length_m / view.metres_per_inch, room.bottom - 0.12
+    left = room.right - 0.12 - length if room.left else 0.12
+    right = left + length
     bar = [[(left, y - 0.045), (left, y), (right, y), (right, y - 0.045)]]
     label = Style(6.8).outline(text, ((left + right) / 2, y - 0.09))
     sheet.lines(bar, HALO, 2.2)
     sheet.lines(bar, INK, 0.8, gid="scale bar")
     sheet.shape(label, edge=HALO, points=1.7)
-    sheet.shape(label, INK if view.box.width > 3 else MUTED)
+    sheet.shape(label, INK)
 
 
 def _draw_stamp(sheet: Sheet, frame: Box) -> None:

@@ -19,8 +19,8 @@ def redact(spec: str) -> str:
     except ValueError:
         return HIDDEN
     server = url.netloc.rpartition("@")[2]
-    if "@" in url.path and not re.search(r"\}@\dx", url.path):  # a password with a slash in it
-        server = HIDDEN
+    if re.search(r"@(?!\dx\b)", url.path + url.query + url.fragment):
+        server = HIDDEN  # a password with a / or ? in it ends the server's name early
     pattern = re.compile(r"(\{\w+\})*(@\dx)?(\.(png|jpe?g|webp))?")
     path = "/".join(part if pattern.fullmatch(part) else HIDDEN for part in url.path.split("/"))
     return f"{url.scheme}://{server}{path}" + (f"?{HIDDEN}" if url.query else "")

@@ -76,7 +76,7 @@ class Scene:
         trips = self.source and f"Source: {self.source}"
         if self.simulated:
             trips = f"{SIMULATED}, not real rides"
-        tiles = self.tiles and f"Base map: {self.tiles.credit}"
+        tiles = f"Base map: {self.tiles.credit}" if self.tiles else ""
         return tuple(filter(None, [trips, tiles, self.geography.credit]))
 
     def caption(self, heading: str) -> str:

@@ -3,6 +3,7 @@
 Axes, ticks and layout engines are most of what a matplotlib figure costs, so there are none.
 """
 
+import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +22,7 @@ from numpy.typing import ArrayLike, NDArray
 from pipeline.render.lettering import INK, Style
 
 DPI = 150
-LEADING = 1.36  # ems from one line of text to the next
+
 
 Pixels = NDArray[np.uint8]
 Painter = Callable[[tuple[int, int]], Pixels]  # (width, height) to RGBA rows, top first
@@ -54,7 +55,7 @@ class Sheet:
     """Later marks cover earlier ones. The page's size is given last, once its content is known."""
 
     def __init__(self, figure: Figure | None = None, to_inches: Any = None) -> None:
-        self._figure = figure or Figure(dpi=DPI, facecolor="white", layout="none")
+        self._figure = figure or _Figure(dpi=DPI, facecolor="white")
         self._to_inches = to_inches or Affine2D().scale(1, -1)
         self._transform = self._to_inches + self._figure.dpi_scale_trans
 
@@ -63,7 +64,7 @@ class Sheet:
         return Sheet(self._figure, Affine2D().translate(left, top) + self._to_inches)
 
     def finish(self, width: float, height: float, title: str) -> Figure:
-        # An even fiftieth of an inch is a whole number of pixels at the usual resolutions.
+        # A fiftieth of an inch is a whole number of pixels at the usual resolutions.
         width, height = (np.ceil(side * 50) / 50 + 1e-9 for side in (width, height))
         self._to_inches.translate(0, height)
         self._figure.set_size_inches(width, height)
@@ -81,7 +82,7 @@ class Sheet:
         """Returns where it ends."""
         for line in style.wrap(text, width):
             self.text(x, top + style.em, line, style)
-            top += style.em * LEADING
+            top += style.em * style.leading
         return top
 
     def shape(
@@ -126,6 +127,13 @@ class Sheet:
         self._figure.add_artist(artist)
 
 
+class _Figure(Figure):
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, bytes]:
+        """Notebooks would take a figure without Axes for an empty one, and show nothing."""
+        self.savefig(png := io.BytesIO(), format="png", dpi=100)
+        return {"image/png": png.getvalue()}
+
+
 class _Picture(Artist):
     """An image painted at the very size it is shown, so matplotlib has nothing to resample."""
 
@@ -140,5 +148,6 @@ class _Picture(Artist):
         width, height = np.maximum(high - low, 1).tolist()
         context = renderer.new_gc()
         context.set_clip_path(self.get_clip_path())  # type: ignore[arg-type]
-        renderer.draw_image(context, *low / scale, self._paint((width, height))[::-1].copy())
+        x, y = low / scale
+        renderer.draw_image(context, x, y, self._paint((width, height))[::-1].copy())
         context.restore()

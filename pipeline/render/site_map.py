@@ -7,11 +7,12 @@ from matplotlib.figure import Figure
 from matplotlib.path import Path as Outline
 
 from pipeline.arrays import Flags, Floats
+from pipeline.render.clusters import Frame
 from pipeline.render.colours import number
 from pipeline.render.labels import badge_positions
 from pipeline.render.legend import Key
 from pipeline.render.lettering import BODY, FIGURES, INK, LABEL, Style
-from pipeline.render.page import COLUMN, MARGIN, MapPage, map_keys
+from pipeline.render.page import COLUMN, MARGIN, MapPage, map_keys, map_size
 from pipeline.render.scene import Scene
 from pipeline.render.sheet import Sheet
 from pipeline.render.subjects import describe_map
@@ -28,9 +29,11 @@ def draw_sites(scene: Scene, sites_m: Floats, expected: Floats, extrapolated: Fl
         f"Ranked by expected {scene.noun}. A new station takes some rides from its neighbours, "
         "so these are not all new rides."
     )
-    page = MapPage(scene, panel, "Candidate sites", explanation, bar=1.6)
-    xy = page.view.inches(sites_m)
-    on_map = page.view.holds(xy)
+    frame = Frame(scene, panel, 0, 0, map_size(scene))
+    page = MapPage(scene, [frame], "Candidate sites", explanation, longest_bar=1.7)
+    view = scene.view(*frame.size)
+    xy = view.inches(sites_m)
+    on_map = view.holds(xy)
     order = np.argsort(-expected, kind="stable")
     drawn, top = order[on_map[order]][:MOST_DRAWN], order[:NUMBERED]
 
@@ -38,7 +41,7 @@ def draw_sites(scene: Scene, sites_m: Floats, expected: Floats, extrapolated: Fl
     page.on_map.marks(xy[drawn[extrapolated[drawn]]], "D", 0.85 * points, "white", INK, points / 10)
     page.on_map.marks(xy[drawn[~extrapolated[drawn]]], "o", points, SITE, INK, points / 10)
     numbered = xy[top[on_map[top]]]
-    badges = badge_positions(numbered, page.view.box, BADGE_POINTS / 72)
+    badges = badge_positions(numbered, view.box, BADGE_POINTS / 72)
     leaders = list(np.stack([numbered, badges], axis=1))
     page.on_map.lines(leaders, "white", 1.6)
     page.on_map.lines(leaders, INK, 0.7)

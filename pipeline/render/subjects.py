@@ -36,15 +36,13 @@ def _mean(scene: Scene) -> Map:
 
 def _variance(scene: Scene) -> Map:
     band = scene.surface.bands["variance"]
+    scale = scene.surface.scale
     explanation = (
         f"How unsure the model is of typical {scene.noun}: its posterior variance. About two times "
-        "in three, the truth is within the factor shown"
-        + (", where flows are large." if scene.surface.scale.signed else ".")
-        + " A single station varies more."
+        f"in three, {'a large flow' if scale.signed else 'the true value (plus one)'} is within "
+        "the factor shown, up or down. A single station varies more."
     )
-    colours = variance_scale(
-        scene.visible(band), f"Variance of {scene.surface.scale.name}, and as a factor"
-    )
+    colours = variance_scale(scene.visible(band), f"Variance of {scale.name}")
     return Map("Uncertainty", explanation, Panel(band, colours))
 
 
@@ -76,8 +74,8 @@ def _quantile(scene: Scene, name: str) -> Map:
     band = scale.from_rides(rides if scale.signed else np.maximum(rides, 0))
     side = "Low" if percent < 50 else "High" if percent > 50 else "Middle"
     explanation = (
-        f"A station placed here has a {percent:g}% chance of no more {scene.noun} than this, and a "
-        f"{100 - percent:g}% chance of more.{_signs(scene)}"
+        f"A station placed here would see more {scene.noun} than this {100 - percent:g}% of the "
+        f"time, allowing for luck and for what the model does not know.{_signs(scene)}"
     )
     title = f"{scene.noun.capitalize()} per station{scene.per_day}, {percent:g}% quantile"
     colours = rides_scale(scale, scene.visible(band), title, scene.colour_range)
@@ -107,5 +105,7 @@ def shared_scale(scene: Scene) -> ColourScale:
 
 def _signs(scene: Scene) -> str:
     return (
-        " Red places fill with bikes, and blue places drain." if scene.surface.scale.signed else ""
+        " Orange places fill with bikes, and purple places drain."
+        if scene.surface.scale.signed
+        else ""
     )

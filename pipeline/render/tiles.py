@@ -69,7 +69,8 @@ def _provider(spec: str) -> Any:
         provider, needs_key = _with_key(provider, key)
     if needs_key and not key:
         raise ConfigError(
-            f"map.tiles: {redact(spec)} needs a key. Put it in the environment variable {KEY_VARIABLE}."
+            f"map.tiles: {redact(spec)} needs a key. "
+            f"Put it in the environment variable {KEY_VARIABLE}."
         )
     return provider
 

@@ -12,10 +12,10 @@ from matplotlib.path import Path as Outline
 from PIL import Image
 from scipy.spatial import KDTree
 
-from pipeline.arrays import Flags, Floats
+from pipeline.arrays import Flags, Floats, Ints
 from pipeline.demand.surface import Surface
 from pipeline.geo.land import Geography
-from pipeline.render.labels import Lettering, place_names, station_names
+from pipeline.render.labels import Name, Room, place_names, station_names
 from pipeline.render.sheet import Box
 
 DETAIL = 1 / 400  # inches of shoreline wiggle that are not worth drawing
@@ -65,10 +65,23 @@ class View:
         gaps = KDTree(self.stations).query(self.stations, k=[2])[0]
         return 72 * float(np.median(gaps))
 
-    def under_stations(self, band: np.ndarray) -> np.ndarray:
-        cells = self.stations * self.metres_per_inch / self.surface.grid.cell_m
-        column, row = np.clip(cells, 0, np.array(band.shape[::-1]) - 1).astype(int).T
-        return np.asarray(band[row, column])
+    def cells(self, xy: Floats) -> tuple[Ints, Ints]:
+        """The grid's row and column under each position, or the nearest."""
+        grid = self.surface.grid
+        cells = np.clip(xy * self.metres_per_inch / grid.cell_m, 0, np.array(grid.shape[::-1]) - 1)
+        return cells[..., 1].astype(int), cells[..., 0].astype(int)
+
+    @cached_property
+    def scale_bar(self) -> Box:
+        """Its room: the bottom corner where it hides less."""
+        width = min(self.box.width / 3, 1.1) + 0.2
+        corners = [Box(x, self.box.height - 0.36, width, 0.36) for x in (0, self.box.width - width)]
+
+        def hidden(box: Box) -> int:
+            rows, columns = self.cells(np.array([(box.left, box.top), (box.right, box.bottom)]))
+            return int(self.surface.shown[slice(*rows), slice(*columns)].sum())
+
+        return corners[1] if hidden(corners[1]) < 0.8 * hidden(corners[0]) else corners[0]
 
     @cached_property
     def water(self) -> Outline | None:
@@ -83,15 +96,17 @@ class View:
 
     @cached_property
     def land(self) -> Outline:
-        frame = Outline(self.box.outline.vertices[::-1], closed=True)
+        frame = Outline(np.flipud(self.box.outline.vertices), closed=True)
         return frame if self.water is None else Outline.make_compound_path(frame, self.water)
 
     @cached_property
-    def names(self) -> list[Lettering]:
-        if self.geography.places:
-            at = self.inches(np.array([place.xy_m for place in self.geography.places]))
-            return place_names(self.geography.places, at, self.box)
-        return station_names([(name, self.inches(xy_m)) for name, xy_m in self.landmarks], self.box)
+    def names(self) -> list[Name]:
+        stamp = Box(0, 0, min(self.box.width / 2, 2), min(self.box.width / 8, 0.55))
+        are_sparse = self.spacing_points > 12  # among dense stars no spot is better than another
+        room = Room(self.box, [self.scale_bar, stamp], self.stations[: None if are_sparse else 0])
+        if places := self.geography.places:
+            return place_names(places, self.inches(np.array([p.xy_m for p in places])), room)
+        return station_names([(name, self.inches(xy_m)) for name, xy_m in self.landmarks], room)
 
     def reach(self, size: tuple[int, int], reach_m: float) -> Image.Image:
         """Opacity for each pixel: solid within reach of a station, with a smooth edge."""
