@@ -14,6 +14,7 @@ from shapely.geometry import shape
 
 from pipeline.errors import ConfigError, DataError
 from pipeline.geo.projection import Projection
+from pipeline.progress import log
 
 DATA = Path(__file__).parent / "data"
 SHIPPED_LAYERS = ("borough", "subway")
@@ -58,18 +59,37 @@ def _read_frame(path: Path) -> Any:
     if not path.exists():
         raise ConfigError(f"{path} does not exist. Paths in a config are relative to the config.")
     try:
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # GDAL's asides
+        with warnings.catch_warnings(record=True, action="always") as complaints:
             frame = geopandas.read_file(path, on_invalid="fix")
     except (DataSourceError, DataLayerError, ValueError) as error:
         raise DataError(
             f"{path} cannot be read as a map layer. Save it as GeoJSON, a GeoPackage or a "
             f"shapefile. ({str(error).split(';')[0]})"
         ) from error
-    if isinstance(frame, geopandas.GeoDataFrame):
-        frame = frame[~(frame.geometry.isna() | frame.geometry.is_empty)]
-        if len(frame):
-            return frame.reset_index(drop=True)
-    raise DataError(f"{path} holds no shapes. Give a GeoJSON, GeoPackage or shapefile that does.")
+    if not isinstance(frame, geopandas.GeoDataFrame):
+        frame = geopandas.GeoDataFrame(geometry=[])
+    return _with_shapes(frame, path, [str(complaint.message) for complaint in complaints])
+
+
+def _with_shapes(frame: Any, path: Path, complaints: list[str]) -> Any:
+    """GDAL gives a damaged feature no shape and carries on, which would quietly lose an area."""
+    blank = (frame.geometry.isna() | frame.geometry.is_empty).to_numpy()
+    if blank.any() and complaints:
+        raise DataError(
+            f"Feature {blank.argmax() + 1} of {path} has a damaged shape. Mend or remove it. "
+            f"({complaints[0]})"
+        )
+    if blank.all():
+        raise DataError(
+            f"{path} holds no shapes. Give a GeoJSON, GeoPackage or shapefile with some."
+        )
+    if blank.any():
+        log.warning(
+            "%s: %d of %d features have no shape and are left out.", path, blank.sum(), len(blank)
+        )
+    for complaint in complaints[:1]:
+        log.warning("%s: %s", path, complaint)
+    return frame[~blank].reset_index(drop=True)
 
 
 def _in_degrees(frame: Any, path: Path) -> Any:

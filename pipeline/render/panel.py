@@ -17,7 +17,7 @@ from pipeline.render.sheet import Box, Pixels, Sheet
 from pipeline.render.view import View
 
 GROUND, WATER, SHORE, FRAME = "#e8e7e3", "#cfe0ea", "#8fa9ba", "#9aa3ac"
-HALO, DARK_HALO = (1, 1, 1, 0.75), (0.12, 0.05, 0.22, 0.7)
+HALO, DARK_HALO = "#ffffffc0", "#1f0d38b3"
 OVER_TILES = 0.72  # the surface's opacity where a base map should show through
 DOT_SHADES = 32
 
@@ -99,7 +99,7 @@ def _draw_stars(sheet: Sheet, view: View, panel: Panel) -> None:
 
 def _draw_names(sheet: Sheet, view: View, panel: Panel) -> None:
     """Light on dark colours and dark on light, with one path for all the names of an ink."""
-    inks: dict[tuple[str, tuple[float, ...] | None], list[Outline]] = defaultdict(list)
+    inks: dict[tuple[str, str | None], list[Outline]] = defaultdict(list)
     for name in view.names:
         on_dark = _is_dark(view, panel, name.spine).mean() > 0.6
         halo = None if name.style == STYLES["water"] and not view.surface.shown.all() else HALO

@@ -49,6 +49,17 @@ def test_empty_and_far_features_are_left_out(tmp_path):
     assert read_layer(path, UTM).properties == ({"row": 2},)
 
 
+def test_a_damaged_feature_is_not_quietly_dropped(tmp_path, caplog):
+    path = geojson(tmp_path, shapely.Point(-73.9, 40.7), shapely.Point(-74, 40.7))
+    text = path.read_text()
+    path.write_text("Pont".join(text.rsplit("Point", 1)))
+    with pytest.raises(DataError, match=r"Feature 2 .* damaged"):
+        read_layer(path, UTM)
+    path.write_text(text.replace("-74.0", "null"))  # GDAL reads this as a feature with no shape
+    assert len(read_layer(path, UTM).geometries) == 1
+    assert "1 of 2 features have no shape" in caplog.text
+
+
 def test_a_continent_is_cut_to_what_the_projection_can_show(tmp_path):
     (shape,) = read_layer(geojson(tmp_path, shapely.box(-170, 10, 20, 70)), UTM).geometries
     assert shape.is_valid and shape.contains(SQUARE)
