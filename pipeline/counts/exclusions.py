@@ -1,0 +1,84 @@
+"""Places in the trips that are not public stations of the system being mapped."""
+
+import re
+
+import numpy as np
+
+from pipeline.arrays import Flags, Floats
+from pipeline.counts.station_counts import Stations
+from pipeline.ingest.store.rides import distance_m
+
+NOT_PUBLIC = "depot, workshop or test dock"
+NO_POSITION = "no position"
+FAR_OFF = "far from every other station"
+STRAY = "belongs to another system"
+
+# Whole words and the operators' own phrases only: Wallabout St, Home Depot and Test Rd are real.
+_PRIVATE_ID = re.compile(r"(JC)?SYS ?\d*|1234\.56|MTL-.*", re.IGNORECASE)
+_PRIVATE_NAME = re.compile(
+    r"^(?:NYCBS|JCBS|8D|MTL-\w+|Lab - NYC|Shop Morgan|LPI Facility|LA Metro Demo|SYS\d+|JCSYS)\b"
+    r"|^Morgan (?:Bike Mechanics|Loading Docks?|HCT Charging|WH)\b|^SSP Tech Workshop|^Depot$"
+    r"|^Test(?: (?:station|dock))?[ \d]*$|\bTEST(?: \d+)?\)?$|\bTESTING\b|\bMOBILE REPAIR\b",
+    re.IGNORECASE,
+)
+_NEW_JERSEY_ID = re.compile(r"(JC|HB)\d+")
+_FAR_M = 50_000
+_STRAY_M = 1000
+_STRAY_SPACINGS = 3
+_FEW = 0.25
+
+
+def reasons(stations: Stations, departures: Floats, returns: Floats) -> list[str]:
+    """Why each place stays out of the model; an empty string for a public station."""
+    reason = np.full(len(stations), "", object)
+    reason[np.isnan(stations.longitude)] = NO_POSITION
+    reason[np.array([*map(_is_private, stations.ids, stations.names)], bool)] = NOT_PUBLIC
+    x, y = stations.longitude, stations.latitude
+    rest = np.flatnonzero(reason == "")
+    reason[rest[_far_off(x[rest], y[rest], departures[rest])]] = FAR_OFF
+    rest = np.flatnonzero(reason == "")
+    in_new_jersey = np.array([bool(_NEW_JERSEY_ID.fullmatch(stations.ids[n])) for n in rest], bool)
+    strays = _other_series(in_new_jersey, departures[rest], returns[rest])
+    reason[rest[strays | _only_ridden_to(x[rest], y[rest], departures[rest], returns[rest])]] = (
+        STRAY
+    )
+    return list(reason)
+
+
+def _is_private(station_id: str, name: str) -> bool:
+    by_id = _PRIVATE_ID.fullmatch(station_id) or _PRIVATE_NAME.search(station_id)
+    return bool(by_id or _PRIVATE_NAME.search(name))
+
+
+def _far_off(x: Floats, y: Floats, departures: Floats) -> Flags:
+    """Lone points. Two stations together with departures of their own are a cluster, and stay."""
+    far = np.zeros(len(x), bool)
+    if len(x) > 2:
+        busiest = departures.argmax()
+        for n in np.flatnonzero(distance_m(x, y, x[busiest], y[busiest]) > _FAR_M):
+            near = distance_m(x, y, x[n], y[n]) <= _FAR_M
+            far[n] = near.sum() == 1 or not departures[near].any()
+    return far
+
+
+def _other_series(in_new_jersey: Flags, departures: Floats, returns: Floats) -> Flags:
+    """Citi Bike's ids tell its two systems apart. One that is hardly ever left was not loaded."""
+    for series in (in_new_jersey, ~in_new_jersey):
+        left, reached = departures[series].sum(), returns[series].sum()
+        if left < _FEW * reached and left < departures[~series].sum() and reached < returns.sum():
+            return series
+    return np.zeros_like(in_new_jersey)
+
+
+def _only_ridden_to(x: Floats, y: Floats, departures: Floats, returns: Floats) -> Flags:
+    """A few returns, no departures, and well away from every station that has some."""
+    strays = departures == 0
+    home_x, home_y = x[~strays], y[~strays]
+    if not strays.any() or len(home_x) < 2 or returns[strays].sum() > _FEW * returns.sum():
+        return np.zeros_like(strays)
+    sample = slice(None, None, len(home_x) // 50 + 1)
+    apart_m = distance_m(home_x[sample, None], home_y[sample, None], home_x, home_y)
+    reach_m = max(_STRAY_M, _STRAY_SPACINGS * np.median(np.partition(apart_m, 1)[:, 1]))
+    for n in np.flatnonzero(strays):
+        strays[n] = distance_m(x[n], y[n], home_x, home_y).min() > reach_m
+    return strays
