@@ -160,3 +160,21 @@ def init(folder: Path) -> Outcome:
             target.write_bytes(example.read_bytes())
             lines.append(f"Wrote {target}")
     return Outcome([*lines, f"Next: python -m pipeline run {folder / 'configs' / 'june30.yaml'}"])
+
+
+@main.command()
+@click.argument("config", type=PATH, required=False)
+@click.option("--clear", is_flag=True, help="Remove parsed and simulated rides.")
+@click.option("--downloads", is_flag=True, help="With --clear: remove downloads too.")
+@cache_option
+@reporting
+def cache(config: Path | None, clear: bool, downloads: bool, cache: Path | None) -> Outcome:
+    """List or clear a config's cache, or the default one."""
+    from pipeline.cli.summaries import cache_summary
+    from pipeline.config.loading import default_cache, load_config
+    from pipeline.ingest.cache import clear_cache, list_cache
+
+    folder = cache or (load_config(config).cache if config else default_cache())
+    if clear:
+        return Outcome(cache_summary(clear_cache(folder, downloads), f"Removed from {folder}"))
+    return Outcome(cache_summary(list_cache(folder), f"In {folder}"))

@@ -1,9 +1,11 @@
 """The few lines that end a command."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pipeline.counts.inspection import Inspection
+    from pipeline.ingest.cache import CacheEntry
     from pipeline.result import Result
 
 
@@ -28,3 +30,25 @@ def run_summary(result: "Result") -> Iterator[str]:
             "Simulated trips, not real rides. For real ones add --trips FILE, or run "
             "configs/june30-citibike.yaml."
         )
+
+
+def inspection_summary(found: "Inspection") -> Iterator[str]:
+    tally = found.tally
+    if found.simulated:
+        yield "Simulated trips, not real rides"
+    yield from (f"File: {file.name} ({file.rows:,} rows)" for file in found.inputs)
+    yield f"Layout: {', '.join(found.layouts)}"
+    yield f"Days covered: {found.days_label}"
+    yield f"Stations: {found.stations:,}, and {len(found.excluded):,} left out of the model"
+    for station in found.excluded:
+        yield f"  {station.station_id} {station.name}: {station.reason} ({station.rides:,} rides)"
+    yield f"Rows read: {tally.rows_read:,}"
+    yield f"Rows kept: {tally.rows_kept:,}, of which {tally.dockless:,} dockless"
+    yield f"Rows set aside: {sum(tally.set_aside.values()):,}"
+    yield from (f"  {reason}: {rows:,}" for reason, rows in tally.set_aside.items())
+
+
+def cache_summary(entries: Sequence["CacheEntry"], total_label: str) -> Iterator[str]:
+    for entry in entries:
+        yield f"{entry.kind:<10}{entry.size_bytes / 1e6:>9,.1f} MB  {entry.description}"
+    yield f"{total_label}: {sum(entry.size_bytes for entry in entries) / 1e6:,.1f} MB"

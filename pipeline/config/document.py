@@ -17,6 +17,7 @@ from pipeline.ingest.text import read_text
 MOST_BYTES = 100_000
 MOST_VALUES = 10_000  # with aliases expanded
 MOST_DEPTH = 12
+MOST_BRACKETS = 200  # the parser is slow on deep nests
 
 Location = tuple[str | int, ...]
 
@@ -83,6 +84,8 @@ def _parse(path: Path) -> Node | None:
         raise ConfigError(f"{path} is over {MOST_BYTES:,} bytes. Is it a config?")
     try:
         text = read_text(path).expandtabs(2).replace("\N{NO-BREAK SPACE}", " ")
+        if text.count("[") + text.count("{") > MOST_BRACKETS:
+            raise ConfigError(f"{path} opens over {MOST_BRACKETS} brackets. Is it a config?")
         root: Node | None = YAML(typ="safe", pure=True).compose(text)
     except DataError as error:
         raise ConfigError(str(error)) from None

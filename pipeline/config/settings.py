@@ -25,6 +25,7 @@ from pipeline.fields import (
 )
 from pipeline.ingest.bucket.settings import Download
 from pipeline.ingest.options import DateOrder, Reading
+from pipeline.ingest.simulator.files import simulated_stations_file
 
 NAMED_SOURCES = ("simulated", "citibike", "citibike-jc")
 MOST_CELLS = 4_000_000
@@ -127,7 +128,7 @@ class Config(Section):
     timezone: Annotated[str, AfterValidator(_timezone)] | None = None
     date_order: Word[DateOrder] | None = None
     columns: dict[str, str] = {}
-    stations: File | None = None
+    stations: Folder | None = None
     download: DownloadSettings = Field(default_factory=DownloadSettings)
     model: ModelSettings = Field(default_factory=ModelSettings)
     seed: Whole = 0
@@ -146,6 +147,12 @@ class Config(Section):
             raise Conflict(("model", "likelihood"), message)
         if self.measure != "net" and self.map.range and self.map.range[0] < 0:
             raise Conflict(("map", "range"), f"{self.measure} cannot be negative. Start at 0")
+        if not self.stations and "capacity" in (one.name for one in self.model.covariates):
+            message = "capacity needs dock counts. Set stations to a GBFS station_information file"
+            raise Conflict(("model", "covariates"), message)
+        if self.stations and not self.stations.is_file() and "simulated" not in self.trips:
+            message = f"{self.stations} does not exist. Save a station table or GBFS feed there"
+            raise Conflict(("stations",), message)
         if self.windows and not self.schedule:
             raise Conflict(("windows",), "several windows need a schedule. Add one, or use window")
         if not (self.window.dates or self.schedule):
@@ -159,6 +166,9 @@ class Config(Section):
 
     @property
     def reading(self) -> Reading:
+        """Simulated trips have a layout and a station feed of their own."""
+        if "simulated" in self.trips:
+            return Reading(stations=simulated_stations_file(self.cache))
         return Reading(self.timezone, self.date_order, self.columns, self.stations)
 
     @property

@@ -1,15 +1,16 @@
 """What else is known of a place, as columns for the model."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from pipeline.arrays import Floats
+from pipeline.demand.interactions import Interactions
 from pipeline.demand.layer_columns import Columns, layer_columns
 from pipeline.demand.network import Network, Places
-from pipeline.demand.settings import Covariate
+from pipeline.demand.settings import Covariate, ModelSettings
 from pipeline.errors import ConfigError
 from pipeline.geo.layers import read_layer, shipped_layer
 
@@ -44,7 +45,7 @@ def _spacing(places: Places) -> dict[str, Floats]:
     }
 
 
-def _shipped(name: str, key: str, network: Network, reach_m: float) -> Columns:
+def _shipped(name: str, key: str | None, network: Network, reach_m: float) -> Columns:
     return layer_columns(shipped_layer(name, network.projection), name, key, reach_m, network)
 
 
@@ -57,62 +58,75 @@ class BuiltIn:
 BUILT_IN = {
     "capacity": BuiltIn(lambda *_: _capacity, "as many docks as nearby stations have"),
     "spacing": BuiltIn(lambda *_: _spacing, "the spacing of nearby stations"),
-    "subway": BuiltIn(partial(_shipped, "subway", "routes")),
+    "subway": BuiltIn(partial(_shipped, "subway", None)),
     "borough": BuiltIn(partial(_shipped, "borough", "name")),
 }
 
 
 @dataclass(frozen=True)
-class Covariates:
-    """Columns are held to the range seen at stations, centred, and scaled to the effects' prior."""
+class _Source:
+    label: str
+    columns: Columns
+    assumption: str = ""
 
-    sources: tuple[tuple[str, Columns, str], ...]  # label, columns, assumption
+    def at(self, places: Places) -> list[Floats]:
+        if self.assumption and places.kind == "cells":
+            return list(map(places.typical, self.columns(places.network.stations).values()))
+        return list(self.columns(places).values())
+
+
+@dataclass(frozen=True)
+class Covariates:
+    sources: tuple[_Source, ...]
     names: tuple[str, ...]
-    at_stations: Floats  # before scaling
+    at_stations: Floats
+    interactions: Interactions | None = None
 
     @classmethod
-    def of(cls, covariates: Sequence[Covariate], network: Network) -> "Covariates":
-        sources = tuple(_source(covariate, network) for covariate in dict.fromkeys(covariates))
+    def of(cls, settings: ModelSettings, network: Network) -> "Covariates":
+        sources = tuple(_source(one, network) for one in dict.fromkeys(settings.covariates))
         named = [
-            (f"{label}: {name}", values)
-            for label, columns, _ in sources
-            for name, values in columns(network.stations).items()
+            (f"{source.label}: {name}", values)
+            for source in sources
+            for name, values in source.columns(network.stations).items()
         ]
         table = np.reshape([values for _, values in named], (len(named), len(network.xy_m))).T
-        return cls(sources, tuple(name for name, _ in named), table)
+        plain = cls(sources, tuple(name for name, _ in named), table)
+        if not settings.interactions:
+            return plain
+        return replace(plain, interactions=Interactions.of(plain._standard(table), network.xy_m))
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        assumed = " and ".join(assumption for *_, assumption in self.sources if assumption)
+        assumed = " and ".join(source.assumption for source in self.sources if source.assumption)
         return (f"Assumes {assumed}",) if assumed else ()
 
     def features(self, places: Places) -> Floats:
-        seen = self.at_stations
         if not self.names:
             return np.empty((len(places.xy_m), 0))
-        raw = seen if places.kind == "stations" else np.column_stack(self._columns(places))
-        spread = np.where(seen.std(axis=0) > 1e-9, seen.std(axis=0), np.inf)
-        held = np.clip(raw, seen.min(axis=0), seen.max(axis=0))
-        return np.asarray(_EFFECT_SD * (held - seen.mean(axis=0)) / spread)
+        raw = np.column_stack([column for source in self.sources for column in source.at(places)])
+        columns = self._standard(raw)
+        bent = [self.interactions.features(columns, places.xy_m)] if self.interactions else []
+        return np.hstack([_EFFECT_SD * columns, *bent])
 
     def effects(self, weights: Floats) -> dict[str, float]:
-        """Log units for one standard deviation of each column."""
-        return dict(zip(self.names, (_EFFECT_SD * weights).tolist(), strict=True))
+        """The straight-line part, in log units for one standard deviation of each column."""
+        return dict(zip(self.names, (_EFFECT_SD * weights).tolist(), strict=False))
 
-    def _columns(self, places: Places) -> list[Floats]:
-        found: list[Floats] = []
-        for _, columns, assumption in self.sources:
-            if assumption and places.kind == "cells":
-                found += map(places.typical, columns(places.network.stations).values())
-            else:
-                found += columns(places).values()
-        return found
+    def _standard(self, raw: Floats) -> Floats:
+        """Held to the range seen at stations, since effects are unknown beyond it."""
+        seen = self.at_stations
+        spread = np.where(seen.std(axis=0) > 1e-9, seen.std(axis=0), np.inf)
+        held = np.clip(raw, seen.min(axis=0), seen.max(axis=0))
+        return np.asarray((held - seen.mean(axis=0)) / spread)
 
 
-def _source(covariate: Covariate, network: Network) -> tuple[str, Columns, str]:
+def _source(covariate: Covariate, network: Network) -> _Source:
     if file := covariate.file:
         layer = read_layer(file, network.projection)
         columns = layer_columns(layer, file.name, covariate.property, covariate.reach_m, network)
-        return file.stem, columns, ""
-    built_in = BUILT_IN[str(covariate.name)]
-    return str(covariate.name), built_in.prepare(network, covariate.reach_m), built_in.assumption
+        return _Source(file.stem, columns)
+    name = str(covariate.name)
+    return _Source(
+        name, BUILT_IN[name].prepare(network, covariate.reach_m), BUILT_IN[name].assumption
+    )

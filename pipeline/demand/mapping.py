@@ -11,8 +11,10 @@ from pipeline.demand.surface import Surface
 from pipeline.errors import ConfigError
 from pipeline.geo.grid import Bounds, Grid
 from pipeline.geo.land import Geography
+from pipeline.gp.posterior import grid_points
 
 INTERVAL = (0.05, 0.95)
+_STRIP_VALUES = 12_000_000  # cells times features held at once
 
 
 def default_reach_m(network: Network) -> float:
@@ -53,25 +55,19 @@ def make_surface(
     threshold: float | None = None,
 ) -> Surface:
     """Without `geography`, nothing is masked."""
-    cells = Places(model.network, grid.centres_m, "cells")
-    if model.settings.theta:  # its axes are not the grid's
-        prediction = model.predict(cells, samples=1, seed=seed)
-    else:
-        features = model.covariates.features(cells)
-        prediction = model.posterior.predict_grid(grid.axes_m, features, samples=1, seed=seed)
-    forecast, to_scale = model.forecast(prediction), model.family.to_scale
-    bands: dict[str, Floats] = {
-        "mean": to_scale(prediction.mean),
-        "variance": prediction.variance,
-        "sample": to_scale(prediction.samples[0]),
-        **{quantile_name(q): forecast.quantile(q) for q in sorted({*INTERVAL, *quantiles})},
-        **({} if threshold is None else {"chance": forecast.chance_above(threshold)}),
-    }
-    distance_m = model.network.distance_m(cells.xy_m)
+    east_m, north_m = grid.axes_m
+    columns = 8 + model.posterior.data.features.shape[1]
+    strips = np.array_split(north_m, len(east_m) * len(north_m) * columns // _STRIP_VALUES + 1)
+    parts = [
+        _bands(model, (east_m, rows), seed, quantiles, threshold) for rows in strips if rows.size
+    ]
+    bands = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    centres_m = grid.centres_m
+    distance_m = model.network.distance_m(centres_m)
     shown = np.ones(len(distance_m), bool)
     if geography is not None:
         shown = distance_m <= reach_m
-        shown[shown] = ~geography.is_water(cells.xy_m[shown])
+        shown[shown] = ~geography.is_water(centres_m[shown])
     return Surface(
         grid,
         model.family.scale,
@@ -80,6 +76,30 @@ def make_surface(
         distance_m.reshape(grid.shape),
         reach_m,
     )
+
+
+def _bands(
+    model: DemandModel,
+    axes_m: tuple[Floats, Floats],
+    seed: int,
+    quantiles: Sequence[float],
+    threshold: float | None,
+) -> dict[str, Floats]:
+    """A seed gives the same draw of the surface wherever it is read, so strips join up."""
+    cells = Places(model.network, grid_points(axes_m), "cells")
+    if model.settings.theta:  # its axes are not the grid's
+        prediction = model.predict(cells, samples=1, seed=seed)
+    else:
+        features = model.covariates.features(cells)
+        prediction = model.posterior.predict_grid(axes_m, features, samples=1, seed=seed)
+    forecast, to_scale = model.forecast(prediction), model.family.to_scale
+    return {
+        "mean": to_scale(prediction.mean),
+        "variance": prediction.variance,
+        "sample": to_scale(prediction.samples[0]),
+        **{quantile_name(q): forecast.quantile(q) for q in sorted({*INTERVAL, *quantiles})},
+        **({} if threshold is None else {"chance": forecast.chance_above(threshold)}),
+    }
 
 
 def quantile_name(level: float) -> str:

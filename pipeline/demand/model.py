@@ -78,7 +78,7 @@ def fit_model(
     """Only the `training` stations' rides are used; the others are just places with docks."""
     network = _checked_network(counts)
     family = NET if counts.measure == "net" else LIKELIHOODS[settings.likelihood]
-    covariates = Covariates.of(settings.covariates, network)
+    covariates = Covariates.of(settings, network)
     to_inputs = _standardising(network) if settings.theta else np.asarray
     x, features = to_inputs(network.xy_m)[training], covariates.features(network.stations)[training]
     observed = family.observe(counts.count[training] * 1.0, counts.open_days[training] * 1.0)

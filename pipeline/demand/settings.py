@@ -50,6 +50,7 @@ class Covariate(Section):
 class ModelSettings(Section):
     likelihood: Word[Literal["log-normal", "counts"]] = "log-normal"
     covariates: Annotated[OneOrMore[Covariate], Field(max_length=20)] = ()
+    interactions: bool = False
     kernel: Annotated[OneOrMore[KernelTerm], Field(min_length=1, max_length=4)] = Field(
         default_factory=lambda: (KernelTerm(), KernelTerm())
     )
@@ -62,6 +63,8 @@ class ModelSettings(Section):
     def _is_complete(self) -> Self:
         if self.theta and self.model_dump(exclude={"theta"}, exclude_defaults=True):
             raise ValueError("theta fixes the whole model. Remove the other keys, or theta")
+        if self.interactions and not self.covariates:
+            raise ValueError("interactions needs covariates. List some, or remove it")
         given = [self.noise, *(v for t in self.kernel for v in (t.variance, t.length_scale_m))]
         if not self.fit and None in given:
             raise ValueError(

@@ -80,10 +80,11 @@ class Expansion:
             return self
         _, nodes, to_coefficients, kept = _chebyshev(len(box.centre))
         coefficients = self._basis(box.centre + nodes * box.half_width) @ to_coefficients
-        # The dropped coefficients bound a covariance's error; Q's diagonal says how much it counts.
+        # The dropped coefficients bound a covariance's error, which its weights then magnify.
         error = np.abs(coefficients[: len(close), ~kept]).sum(axis=1)
-        influence = np.sqrt(self.form.diagonal()[: len(close)] / self.kernel.variance)
-        near = np.flatnonzero(close | (error * influence > tolerance))
+        sizes = np.maximum(np.sqrt(np.abs(self.form.diagonal())), np.abs(self.weights).max(axis=1))
+        allowed = tolerance * min(np.sqrt(self.kernel.variance), 1)
+        near = np.flatnonzero(close | (error * sizes[: len(close)] > allowed))
         folded = coefficients[:, kept]
         folded[near] = 0
         cross = self.form @ folded

@@ -17,6 +17,7 @@ from pipeline.gp.waves import Waves
 
 EXACT_POINTS = 4000  # past this, each district is conditioned on its surroundings alone
 GRID_TOLERANCE = 2e-5
+MOST_SAMPLE_VALUES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,8 @@ class Posterior:
         samples: int = 0,
         seed: int = 0,
     ) -> Prediction:
-        """At every combination of the axes' values, flattened so that the first varies fastest."""
-        mesh = np.meshgrid(*axes[::-1], indexing="ij", copy=False)[::-1]
-        rows = as_rows(np.stack(mesh).reshape(len(axes), -1).T)
+        """At `grid_points(axes)`, to within `GRID_TOLERANCE`."""
+        rows = as_rows(grid_points(axes))
         return self._predict(
             rows, features, lambda w: w.on_grid(axes), samples, seed, GRID_TOLERANCE
         )
@@ -117,6 +117,8 @@ class Posterior:
         features, prior, data = as_features(given_features, len(points)), self.prior, self.data
         if (points.shape[1], features.shape[1]) != (data.x.shape[1], data.features.shape[1]):
             raise ValueError("new points need the dimensions and features of the training points")
+        if samples * (len(points) + len(data)) > MOST_SAMPLE_VALUES:
+            raise ValueError(f"samples x points is over {MOST_SAMPLE_VALUES:,}: lower `samples`")
         rng = np.random.default_rng(seed)
         # Column 0 is the mean, which starts from a draw of zero.
         drawn, values = np.zeros((len(data), samples + 1)), np.zeros((len(points), samples + 1))
@@ -144,6 +146,12 @@ class Posterior:
         _, nearest = KDTree(self.data.x).query(points)
         for patch in self.patches:
             yield patch, np.flatnonzero(np.isin(nearest, patch.core))
+
+
+def grid_points(axes: Sequence[Floats]) -> Floats:
+    """Every combination of the axes' values, the first varying fastest."""
+    mesh = np.meshgrid(*axes[::-1], indexing="ij", copy=False)[::-1]
+    return np.stack(mesh).reshape(len(axes), -1).T
 
 
 def condition(

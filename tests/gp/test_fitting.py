@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from pipeline import gp
+from pipeline.gp.data import Data
+from pipeline.gp.solution import Solution
+from tests.gp.cases import KERNELS, reference, scattered
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+every_kernel = pytest.mark.parametrize("kernel", KERNELS.values(), ids=KERNELS)
+
+
+@every_kernel
+def test_gradient_matches_scikit_learn(kernel):
+    x, t = scattered(300)
+    prior = gp.Prior(kernel, 0.1)
+    gradient, _ = Solution(prior, Data.checked(x, gp.Gaussian(t), None)).gradient_and_information()
+    _, expected = reference(prior, x, t).log_marginal_likelihood(prior.log_parameters, True)
+    assert gradient == pytest.approx(expected, abs=0.01)
+
+
+@every_kernel
+@pytest.mark.parametrize("count", [12, 90, 450])
+def test_the_fit_reaches_scikit_learns_likelihood(kernel, count):
+    x, t = scattered(count, seed=count)
+    prior = gp.Prior(kernel, 0.2, t.mean())
+    ours = gp.fit(prior, x, gp.Gaussian(t)).posterior
+    assert ours.log_likelihood > reference(prior, x, t, fitted=True).log_marginal_likelihood() - 0.1
+    assert ours.log_likelihood == pytest.approx(
+        reference(ours.prior, x, t).log_marginal_likelihood()
+    )
+
+
+def test_equal_values_give_a_flat_answer_and_name_the_bounds():
+    x, _ = scattered(30)
+    fitted = gp.fit(gp.Prior(gp.matern(), 0.1, mean=2.0), x, gp.Gaussian(np.full(30, 2.0)))
+    assert fitted.posterior.predict([[9, 9]]).mean == pytest.approx(2)
+    assert "noise" in fitted.on_bound
+
+
+def test_coincident_points_are_averaged():
+    x, t = (
+        np.repeat(np.arange(10.0), 20),
+        np.repeat(np.arange(10.0) % 3, 20) + np.tile([-1, 1], 100),
+    )
+    fitted = gp.fit(gp.Prior(gp.matern(), 0.1, mean=1.0), x, gp.Gaussian(t))
+    assert fitted.posterior.predict(np.arange(10)).mean == pytest.approx(
+        np.arange(10) % 3, abs=0.15
+    )
+    assert fitted.posterior.prior.noise == pytest.approx(1, abs=0.1)
