@@ -10,7 +10,7 @@ import os
 import shutil
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -43,6 +43,13 @@ def publishing(folder: Path) -> Iterator[Path]:
             _recover(folder)
 
 
+def tidy(folder: Path) -> None:
+    """Clear up after a run that was killed while publishing here, if one was."""
+    if (folder / _LOCK).exists():
+        with exclusive(folder / _LOCK):
+            _recover(folder.resolve())
+
+
 @contextmanager
 def exclusive(lock_file: Path) -> Iterator[None]:
     """Hold a lock that dies with its process, and leave no file behind."""
@@ -60,13 +67,13 @@ def exclusive(lock_file: Path) -> Iterator[None]:
                 lock_file.unlink()
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, content: bytes | Iterable[bytes]) -> None:
     """Replace one file in one step. Several runs may do so at once."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.draft")
     try:
         with draft.open("wb") as file:
-            file.write(content)
+            file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

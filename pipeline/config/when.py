@@ -87,6 +87,7 @@ class ScheduleSettings(Section):
     first: Day = Field(alias="from")
     last: Day | None = Field(None, alias="to")
     overdue_days: Whole = 35
+    allow_missing_days: Whole = 0
 
     @model_validator(mode="after")
     def _runs_forward(self) -> Self:
