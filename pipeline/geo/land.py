@@ -15,7 +15,7 @@ from pipeline.geo.places import Place, new_york_places
 from pipeline.geo.projection import Projection
 
 NEW_YORK = (-74.45, 40.4, -73.45, 41.1)  # well inside the shipped water's edge
-CREDIT = "Shoreline: © OpenStreetMap contributors, NYC City Planning"
+CREDIT = "Shoreline: © OpenStreetMap contributors and NYC Department of City Planning"
 PIER_M = 40  # radius of the land added round a station in the water
 SURROUNDINGS_M = 200_000  # how far past the stations land and water are defined
 LATTICE = 768  # cells a side that `is_water` sorts points into

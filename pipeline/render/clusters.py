@@ -1,12 +1,14 @@
 """A system in far-apart towns is drawn a town to a frame, since one frame would be mostly empty."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pipeline.arrays import Flags
-from pipeline.render.panel import Panel
+from pipeline.render.panel import Panel, draw_panel
 from pipeline.render.scene import Scene
+from pipeline.render.sheet import Sheet
 
 Cells = tuple[slice, slice]  # rows and columns of the grid
 
@@ -55,6 +57,17 @@ def split_into_frames(scene: Scene, panel: Panel, most: tuple[float, float]) -> 
         )
         for cells, left, top, width, height in zip(towns, lefts, tops, widths, heights, strict=True)
     ]
+
+
+def draw_frames(sheet: Sheet, frames: Sequence[Frame]) -> tuple[float, float]:
+    """Returns the width and height that they take together."""
+    width = height = 0.0
+    for frame in frames:
+        view = frame.scene.view(*frame.size)
+        draw_panel(sheet.at(frame.left, frame.top), frame.scene, view, frame.panel)
+        width = max(width, frame.left + view.box.width)
+        height = max(height, frame.top + view.box.height)
+    return width, height
 
 
 def _towns(shown: Flags, cells: Cells, gap: int) -> list[Cells]:

@@ -17,7 +17,7 @@ from pipeline.render.sheet import Pixels
 PALETTES = {
     "rides": ("magma", 0.985, 0.10),
     "variance": ("viridis", 0.12, 1.0),
-    "chance": ("YlGnBu", 0.06, 0.97),
+    "chance": ("YlGn", 0.08, 1.0),
     "signed": ("PuOr", 0.97, 0.03),  # no blue, which is the water's
 }
 ROUND = np.array([1, 1.5, 2, 3, 4, 5, 6, 8, 10])

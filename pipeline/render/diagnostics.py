@@ -6,11 +6,12 @@ from matplotlib.figure import Figure
 from pipeline.arrays import Floats
 from pipeline.demand.validation import Validation
 from pipeline.render.chart import Axis, Chart
+from pipeline.render.clusters import draw_frames, split_into_frames
 from pipeline.render.colours import ColourScale, number, rides_scale
 from pipeline.render.legend import draw_level_bar
 from pipeline.render.lettering import BODY, INK, LABEL, MUTED
 from pipeline.render.page import MARGIN, draw_header, finish_with_footer
-from pipeline.render.panel import Panel, draw_panel
+from pipeline.render.panel import Panel
 from pipeline.render.scene import Scene
 from pipeline.render.sheet import Box, Sheet
 
@@ -30,24 +31,28 @@ RESIDUALS = ColourScale(
 
 def draw_diagnostics(scene: Scene, validation: Validation) -> Figure:
     """Three charts down the left, and the map of errors beside them."""
-    view = scene.view(4.6, 3 * CELL[1] - 1.15)
-    left = CELL[0] + 0.2
-    map_width = max(view.box.width, CELL[0])
-    sheet = Sheet()
-    top = draw_header(sheet, scene, HEADING, left + map_width)
+    sheet, left = Sheet(), CELL[0] + 0.2
+    top = draw_header(sheet, scene, HEADING, left + CELL[0])
     for row, draw in enumerate((_draw_predictions, _draw_calibration, _draw_variogram)):
         draw(sheet.at(MARGIN, top + row * CELL[1]), scene, validation)
-
-    beside = sheet.at(MARGIN + left, top)
-    advice = (
-        "Orange stations beat their prediction, and purple ones fell short. "
-        "Patches of one colour are patterns that the model missed."
-    )
-    _draw_caption(beside, "Where it errs", advice, map_width)
-    draw_panel(beside.at(0, PLOT.top), scene, view, Panel(validation.residual, RESIDUALS))
-    draw_level_bar(beside, 0, PLOT.top + view.box.height + 0.08, RESIDUALS, CELL[0])
+    width = left + _draw_errors(sheet.at(MARGIN + left, top), scene, validation)
     remark = "Each station is predicted from all the others"
-    return finish_with_footer(sheet, scene, HEADING, top + 3 * CELL[1], left + map_width, remark)
+    return finish_with_footer(sheet, scene, HEADING, top + 3 * CELL[1], width, remark)
+
+
+def _draw_errors(sheet: Sheet, scene: Scene, validation: Validation) -> float:
+    """Returns the width taken."""
+    frames = split_into_frames(
+        scene, Panel(validation.residual, RESIDUALS), (5, 3 * CELL[1] - 1.15)
+    )
+    width, height = draw_frames(sheet.at(0, PLOT.top), frames)
+    advice = (
+        "Orange beat its prediction, and purple fell short. "
+        "Patches of one colour are missed patterns."
+    )
+    _draw_caption(sheet, "Where it errs", advice)
+    draw_level_bar(sheet, 0, PLOT.top + height + 0.08, RESIDUALS, CELL[0])
+    return max(width, CELL[0])
 
 
 def _draw_predictions(sheet: Sheet, scene: Scene, validation: Validation) -> None:
@@ -110,7 +115,8 @@ def coverage(pit: Floats, stated: Floats) -> Floats:
     return np.searchsorted(np.sort(np.abs(2 * pit - 1)), stated, side="right") / len(pit)
 
 
-def _draw_caption(sheet: Sheet, title: str, advice: str, width: float = CELL[0] - 0.15) -> None:
+def _draw_caption(sheet: Sheet, title: str, advice: str) -> None:
+    width = CELL[0] - 0.15
     sheet.paragraph(0, sheet.paragraph(0, 0, title, LABEL, width), advice, BODY, width)
 
 

@@ -24,10 +24,16 @@ class Key:
 
 
 def draw_upright_bar(
-    sheet: Sheet, x: float, top: float, colours: ColourScale, width: float, length: float
+    sheet: Sheet,
+    x: float,
+    top: float,
+    colours: ColourScale,
+    width: float,
+    length: float,
+    opacity: float,
 ) -> float:
     bar = Box(x, sheet.paragraph(x, top, colours.title, LABEL, width) + 0.14, 0.2, length)
-    _draw_bar(sheet, bar, colours.colours[::-1, None])
+    _draw_bar(sheet, bar, colours.colours[::-1, None], opacity)
     ys = bar.bottom - length * colours.share(np.array(colours.ticks))
     sheet.lines([[(bar.right, y), (bar.right + 0.05, y)] for y in ys], MUTED)
     for y, label in zip(ys, colours.labels, strict=True):
@@ -39,10 +45,10 @@ def draw_upright_bar(
 
 
 def draw_level_bar(
-    sheet: Sheet, x: float, top: float, colours: ColourScale, length: float
+    sheet: Sheet, x: float, top: float, colours: ColourScale, length: float, opacity: float = 1
 ) -> float:
     bar = Box(x, sheet.paragraph(x, top, colours.title, FIGURES, length) + 0.04, length, 0.11)
-    _draw_bar(sheet, bar, colours.colours[None])
+    _draw_bar(sheet, bar, colours.colours[None], opacity)
     xs = x + length * colours.share(np.array(colours.ticks))
     sheet.lines([[(at, bar.bottom), (at, bar.bottom + 0.035)] for at in xs], MUTED)
     # The end labels stay within the bar's length, and a label between them needs room.
@@ -70,8 +76,9 @@ def draw_keys(sheet: Sheet, x: float, top: float, keys: Sequence[Key], width: fl
     return top
 
 
-def _draw_bar(sheet: Sheet, bar: Box, colours: Pixels) -> None:
-    sheet.picture(bar, partial(_paint, colours))
+def _draw_bar(sheet: Sheet, bar: Box, colours: Pixels, opacity: float) -> None:
+    on_white = np.rint(opacity * colours.astype(float) + (1 - opacity) * 255).astype(np.uint8)
+    sheet.picture(bar, partial(_paint, on_white))
     sheet.box(bar, edge=RULE, points=0.4)
 
 

@@ -9,7 +9,7 @@ from pipeline.render.colours import rides_scale
 from pipeline.render.legend import draw_level_bar
 from pipeline.render.lettering import LABEL
 from pipeline.render.page import MARGIN, best_columns, draw_header, finish_with_footer
-from pipeline.render.panel import Panel, draw_panel
+from pipeline.render.panel import Panel, draw_panel, opacity
 from pipeline.render.scene import Scene
 from pipeline.render.sheet import Sheet
 from pipeline.render.subjects import describe_map
@@ -35,9 +35,9 @@ def draw_overview(scene: Scene) -> Figure:
         shown = describe_map(scene, name)
         x = MARGIN + index % columns * (cell + GAP)
         y = _draw_cell(sheet.at(x, top), scene, view, shown.heading + term, shown.panel)
-        bottom = max(
-            bottom, draw_level_bar(sheet, x, top + y + 0.08, shown.panel.colours, cell - 0.1)
-        )
+        strength = opacity(scene, shown.panel)
+        end = draw_level_bar(sheet, x, top + y + 0.08, shown.panel.colours, cell - 0.1, strength)
+        bottom = max(bottom, end)
     remark = (
         "Stars and dots are stations. Under each variance is the factor, up or down, of one "
         f"standard deviation. {_blank(scene)}"
@@ -55,12 +55,14 @@ def draw_hourly(scene: Scene, surfaces: Mapping[str, Floats]) -> Figure:
     heading = f"{scene.noun.capitalize()} hour by hour"
     sheet = Sheet()
     top = bottom = draw_header(sheet, scene, heading, width)
-    for index, (label, band) in enumerate(surfaces.items()):
+    panels = [Panel(band, colours, has_stars=False) for band in surfaces.values()]
+    for index, (label, panel) in enumerate(zip(surfaces, panels, strict=True)):
         if index and index % columns == 0:
             top = bottom + GAP / 2
         cell = sheet.at(MARGIN + index % columns * (view.box.width + GAP), top)
-        bottom = top + _draw_cell(cell, scene, view, label, Panel(band, colours, has_stars=False))
-    bottom = draw_level_bar(sheet, MARGIN, bottom + 0.12, colours, 2 * NARROWEST)
+        bottom = top + _draw_cell(cell, scene, view, label, panel)
+    strength = opacity(scene, panels[0])
+    bottom = draw_level_bar(sheet, MARGIN, bottom + 0.12, colours, 2 * NARROWEST, strength)
     remark = f"Every hour has the same colour scale. {_blank(scene)}"
     return finish_with_footer(sheet, scene, heading, bottom, width, remark)
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.figure import Figure
 
-from pipeline.render.clusters import Frame
+from pipeline.render.clusters import Frame, draw_frames
 from pipeline.render.legend import Key, draw_keys, draw_upright_bar
 from pipeline.render.lettering import BODY, FIGURES, HEADING, LABEL, MUTED, RULE, SMALL, SUBHEADING
-from pipeline.render.panel import FRAME, GROUND, WATER, Panel, draw_panel
+from pipeline.render.panel import FRAME, GROUND, WATER, Panel, opacity
 from pipeline.render.scene import Scene
 from pipeline.render.sheet import Sheet
 
@@ -31,12 +31,7 @@ class MapPage:
         self._scene, self._heading = scene, heading
         self.sheet = Sheet()
         self.on_map = self.sheet.at(MARGIN + COLUMN + GUTTER, MARGIN)
-        self._width = self._height = 0.0
-        for frame in frames:
-            view = frame.scene.view(*frame.size)
-            draw_panel(self.on_map.at(frame.left, frame.top), frame.scene, view, frame.panel)
-            self._width = max(self._width, frame.left + view.box.width)
-            self._height = max(self._height, frame.top + view.box.height)
+        self._width, self._height = draw_frames(self.on_map, frames)
 
         y = self.sheet.paragraph(
             MARGIN, MARGIN - 0.03, scene.title or "Bike-share demand", SERIES, COLUMN
@@ -49,9 +44,9 @@ class MapPage:
         for note in scene.notes:
             y = self.sheet.paragraph(MARGIN, y + 0.06, note, FIGURES, COLUMN)
         bar = float(np.clip(self._height - y - 2, 1.6, longest_bar))
-        self.y = (
-            draw_upright_bar(self.sheet, MARGIN, y + 0.22, frames[0].panel.colours, COLUMN, bar)
-            + 0.2
+        panel = frames[0].panel
+        self.y = 0.2 + draw_upright_bar(
+            self.sheet, MARGIN, y + 0.22, panel.colours, COLUMN, bar, opacity(scene, panel)
         )
 
     def finish(self, keys: Sequence[Key]) -> Figure:
@@ -81,7 +76,7 @@ def map_keys(scene: Scene, panel: Panel) -> list[Key]:
     if not panel.is_surface:
         keys.append(Key("Station", "o", "white", points=6))
     elif panel.has_stars:
-        keys.append(Key("Station, in black or white", "*", "white"))
+        keys.append(Key("Station", "*", "white"))
     if (scene.masked or not panel.is_surface) and not scene.tiles:
         if panel.is_surface:
             keys.append(Key(f"Over {scene.reach_m:,.0f} m from a station", "s", GROUND, FRAME))
@@ -97,7 +92,9 @@ def totals(scene: Scene) -> str:
         returns, departures = counts.daily_returns.sum(), counts.daily_departures.sum()
         rides = f"{returns:,} returns and {departures:,} departures"
     days = f" over {len(counts.window.dates):,} days" if scene.per_day else ""
-    return f"{rides} at {len(counts.stations):,} stations{days}"
+    view = scene.view(*map_size(scene))
+    beyond = "" if view.holds(view.stations).all() else ", some beyond this map"
+    return f"{rides}{days} at {len(counts.stations):,} stations{beyond}"
 
 
 def draw_header(sheet: Sheet, scene: Scene, heading: str, width: float) -> float:

@@ -35,23 +35,29 @@ class Panel:
         return self.values.ndim == 2
 
 
+def opacity(scene: Scene, panel: Panel) -> float:
+    """How strongly the panel's colours are printed, which its legend must match."""
+    return OVER_TILES if scene.tiles and panel.is_surface else 1
+
+
 def draw_panel(sheet: Sheet, scene: Scene, view: View, panel: Panel) -> None:
     _draw_ground(sheet, scene, view)
     if panel.is_surface:
         _draw_surface(sheet, scene, view, panel)
     if view.water is not None and not scene.tiles:
         if panel.is_surface and not scene.masked:
-            sheet.shape(view.water, edge=(0.1, 0.12, 0.15, 0.75), points=0.45)
+            sheet.shape(view.water, edge="#ffffff60", points=1.2)
+            sheet.shape(view.water, edge="#1a1f26c0", points=0.4)
         else:
             sheet.shape(view.water, WATER, SHORE, points=0.3)
     if not panel.is_surface:
-        _draw_dots(sheet, view, panel)
+        _draw_dots(sheet.within(view.box), view, panel)
     elif panel.has_stars:
-        _draw_stars(sheet, view, panel)
+        _draw_stars(sheet.within(view.box), view, panel)
     if not scene.tiles:  # which have names of their own
         _draw_names(sheet, view, panel)
     _draw_scale_bar(sheet, view)
-    sheet.box(view.box, edge=FRAME, points=0.6)
+    sheet.shape(view.box.outline, edge=FRAME, points=0.7)
     if scene.simulated:
         _draw_stamp(sheet, view.box)
 
@@ -60,7 +66,7 @@ def _draw_ground(sheet: Sheet, scene: Scene, view: View) -> None:
     if scene.tiles:
         sheet.picture(view.box, partial(_paint_tiles, scene.tiles.image))
     else:
-        sheet.box(view.box, GROUND)
+        sheet.shape(view.box.outline, GROUND)
 
 
 def _paint_tiles(image: Pixels, size: tuple[int, int]) -> Pixels:
@@ -79,15 +85,15 @@ def _paint_surface(scene: Scene, view: View, panel: Panel, size: tuple[int, int]
     levels = levels.resize(size, Image.Resampling.BILINEAR)
     levels.putpalette(panel.colours.colours.tobytes())
     image = levels.convert("RGBA")
-    opacity = view.reach(size, scene.reach_m) if scene.masked else Image.new("L", size, 255)
-    image.putalpha(opacity.point(lambda a: round(a * OVER_TILES)) if scene.tiles else opacity)
+    reach = view.reach(size, scene.reach_m) if scene.masked else Image.new("L", size, 255)
+    image.putalpha(reach.point(lambda alpha: round(alpha * OVER_TILES)) if scene.tiles else reach)
     return np.asarray(image)
 
 
 def _draw_stars(sheet: Sheet, view: View, panel: Panel) -> None:
     points = float(np.clip(0.7 * view.spacing_points, 1.5, 9.5))
     inside = view.holds(view.stations)
-    if points > 5.5:
+    if points > 6.5:
         sheet.marks(view.stations[inside], "*", points, "white", INK, rim=0.45)
         return
     # Too small for an outline, each star takes the ink that shows on the colour beneath it.

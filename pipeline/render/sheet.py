@@ -16,7 +16,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path as Outline
 from matplotlib.text import Text
-from matplotlib.transforms import Affine2D
+from matplotlib.transforms import Affine2D, Bbox, TransformedBbox
 from numpy.typing import ArrayLike, NDArray
 
 from pipeline.render.lettering import INK, Style
@@ -54,14 +54,22 @@ class Box:
 class Sheet:
     """Later marks cover earlier ones. The page's size is given last, once its content is known."""
 
-    def __init__(self, figure: Figure | None = None, to_inches: Any = None) -> None:
+    def __init__(
+        self, figure: Figure | None = None, to_inches: Any = None, clip: Any = None
+    ) -> None:
         self._figure = figure or _Figure(dpi=DPI, facecolor="white")
         self._to_inches = to_inches or Affine2D().scale(1, -1)
         self._transform = self._to_inches + self._figure.dpi_scale_trans
+        self._clip = clip
 
     def at(self, left: float, top: float) -> "Sheet":
         """The same sheet, measured from another corner."""
         return Sheet(self._figure, Affine2D().translate(left, top) + self._to_inches)
+
+    def within(self, box: Box) -> "Sheet":
+        """The same sheet, where nothing shows outside the box."""
+        corners = Bbox.from_extents(box.left, box.top, box.right, box.bottom)
+        return Sheet(self._figure, self._to_inches, TransformedBbox(corners, self._transform))
 
     def finish(self, width: float, height: float, title: str) -> Figure:
         # A fiftieth of an inch is a whole number of pixels at the usual resolutions.
@@ -124,6 +132,7 @@ class Sheet:
     def _add(self, artist: Artist) -> None:
         artist.set_transform(self._transform)
         artist.set_zorder(1)
+        artist.set_clip_box(self._clip)
         self._figure.add_artist(artist)
 
 

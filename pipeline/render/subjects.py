@@ -61,9 +61,8 @@ def _counts(scene: Scene) -> Map:
         f"The {scene.noun} counted at each open station, before any modelling.{_signs(scene)}"
     )
     title = f"{scene.noun.capitalize()} per station{scene.per_day}"
-    shared = shared_scale(scene)
-    low, high = scene.surface.scale.to_rides(np.array([shared.low, shared.high])).round(9).tolist()
-    colours = rides_scale(scene.surface.scale, scene.observed, title, (low, high))
+    shared = _rides_range(scene, shared_scale(scene))
+    colours = rides_scale(scene.surface.scale, scene.observed, title, shared)
     heading = f"{'Simulated' if scene.simulated else 'Observed'} {scene.noun}"
     return Map(heading, explanation, Panel(scene.observed, colours))
 
@@ -96,11 +95,19 @@ def describe_map(scene: Scene, name: str) -> Map:
 
 
 def shared_scale(scene: Scene) -> ColourScale:
-    """The one scale of the mean and the sample."""
-    surface = scene.surface
-    values = scene.visible(surface.bands["mean"], surface.bands["sample"])
+    """The one scale of the mean and the sample. The sample's wildest specks do not stretch it."""
+    scale = scene.surface.scale
+    mean, sample = (scene.visible(scene.surface.bands[band]) for band in ("mean", "sample"))
     title = f"Typical {scene.noun} per station{scene.per_day}"
-    return rides_scale(surface.scale, values, title, scene.colour_range)
+    usual = rides_scale(
+        scale, np.append(mean, np.quantile(sample, (0.002, 0.998))), title, scene.colour_range
+    )
+    return rides_scale(scale, np.append(mean, sample), title, _rides_range(scene, usual))
+
+
+def _rides_range(scene: Scene, colours: ColourScale) -> tuple[float, float]:
+    low, high = scene.surface.scale.to_rides(np.array([colours.low, colours.high])).round(9)
+    return float(low), float(high)
 
 
 def _signs(scene: Scene) -> str:

@@ -1,3 +1,5 @@
+from xml.etree import ElementTree
+
 import numpy as np
 import pytest
 import rasterio
@@ -20,6 +22,13 @@ def test_equal_input_gives_equal_bytes_that_say_simulated(tmp_path, monkeypatch,
     assert first == second
     title = "Simulated trips, Typical returns"
     assert title.encode() in first or title.encode("utf-16-be") in first
+
+
+def test_no_clip_in_an_svg_is_inside_out(tmp_path):
+    """Browsers show nothing within a rectangle of negative height; other formats forgive it."""
+    save_figure(draw_map(make_scene(), "mean"), path := tmp_path / "mean.svg")
+    heights = [float(rect.get("height")) for rect in ElementTree.parse(path).iterfind(".//{*}rect")]
+    assert min(heights) > 0
 
 
 def test_resolution_changes_the_pixels_and_not_the_picture(tmp_path):

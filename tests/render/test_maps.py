@@ -131,7 +131,7 @@ def test_mean_and_sample_share_a_scale_clipped_at_zero(scene):
     scale = maps.colour_scale(scene, "mean")
     assert scale == maps.colour_scale(scene, "sample")
     assert scale.low == 0 > scene.surface.bands["mean"][scene.surface.shown].min()
-    assert scale.high >= np.nanmax(scene.surface.masked("sample"))
+    assert scale.high >= np.nanquantile(scene.surface.masked("sample"), 0.998)
 
 
 def test_net_is_centred_on_zero_and_worded_per_day():
