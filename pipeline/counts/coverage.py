@@ -4,18 +4,29 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date, timedelta
 
+import numpy as np
+
+from pipeline.arrays import Ints
 from pipeline.counts.window import DAY, Measure, Window, days_touched
 from pipeline.errors import NotCovered
 from pipeline.ingest.names import series_of
-from pipeline.ingest.store.rides import day_number, day_of
+from pipeline.ingest.store.rides import DAY_MS, day_number, day_of
 from pipeline.ingest.trips import Trips
 from pipeline.progress import log
 
 _SPILL = timedelta(minutes=30)  # most rides that cross midnight are over by then
 _SHORT_WINDOW = timedelta(hours=2)
+_BUSY_RIDES = 20
+_BUSY_SHARE = 0.05
 
 
 def covered_days(trips: Trips) -> frozenset[date]:
+    """The days that the trips hold from morning to night."""
+    days = _days_with_rides(trips)
+    return days - _cut_days(trips, days, days).keys()
+
+
+def _days_with_rides(trips: Trips) -> frozenset[date]:
     """Days on which some ride both starts and ends: spill-over from other days does not count.
 
     With New York and Jersey City both loaded, one's rides do not fill a gap in the other's month.
@@ -33,20 +44,57 @@ def covered_days(trips: Trips) -> frozenset[date]:
     return frozenset(covered)
 
 
+def _cut_days(
+    trips: Trips, days: frozenset[date], among: Iterable[date]
+) -> dict[date, tuple[timedelta, timedelta]]:
+    """The hours held of days on which the data starts late or stops early, as if cut in UTC.
+
+    Such a day borders a gap, and has no rides in hours that are busy on its other neighbour.
+    """
+    cut = {}
+    for day in among:
+        if day in days and (day - DAY in days) != (day + DAY in days):
+            stops = day - DAY in days
+            own, usual = _starts(trips, day), _starts(trips, day - DAY if stops else day + DAY)
+            lacking = usual > own.max() if stops else usual < own.min()
+            if lacking.sum() >= max(_BUSY_RIDES, _BUSY_SHARE * len(usual)):
+                first, last = (timedelta(milliseconds=int(ms)) for ms in (own.min(), own.max()))
+                cut[day] = (timedelta(), last) if stops else (first, DAY)
+    return cut
+
+
+def _starts(trips: Trips, day: date) -> Ints:
+    number, shelf = day_number(day), trips.shelf
+    held = [shelf.rides(file, own, ["start"]) for file, own in shelf.days if own.number == number]
+    return np.concatenate([rides["start"] for rides in held]) - number * DAY_MS
+
+
+def covered_months(trips: Trips) -> set[date]:
+    return {day.replace(day=1) for day in _days_with_rides(trips)}
+
+
 def require_coverage(trips: Trips, window: Window, measure: Measure) -> None:
-    covered = covered_days(trips)
+    covered = _days_with_rides(trips)
     if missing := days_touched(window) - covered:
-        raise NotCovered(
-            f"The trips do not cover {describe_days(missing)}. "
-            f"They cover {describe_days(covered)}. Change the window, or add the missing files."
-        )
+        raise _not_covered(trips, f"The trips do not cover {describe_days(missing)}")
+    for day, (first, last) in _cut_days(trips, covered, days_touched(window)).items():
+        spans = [(window.start, min(window.end, DAY))] * (day in window.dates)
+        spans += [(timedelta(), window.end - DAY)] * (day - DAY in window.dates)
+        if any(a < b and (a < first - _SPILL or b > last + _SPILL) for a, b in spans):
+            hours = Window((day,), first, last).hours_label
+            raise _not_covered(trips, f"The trips hold only {hours} of {day}")
     for day in sorted(_missing_neighbours(trips, window, measure, covered)):
         problem = f"Rides that cross midnight into the window may be in the file for {day:%Y-%m}"
         if window.end - window.start <= _SHORT_WINDOW:
-            raise NotCovered(
-                f"{problem}: add it to `trips`. The trips cover {describe_days(covered)}."
-            )
+            raise _not_covered(trips, problem)
         log.warning("%s, which is not among the trips.", problem)
+
+
+def _not_covered(trips: Trips, problem: str) -> NotCovered:
+    return NotCovered(
+        f"{problem}. The trips cover {describe_days(covered_days(trips))}. "
+        "Change the window, or add the missing files to `trips`."
+    )
 
 
 def describe_days(days: Iterable[date], most: int = 12) -> str:

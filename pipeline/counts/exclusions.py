@@ -14,13 +14,12 @@ FAR_OFF = "far from every other station"
 STRAY = "belongs to another system"
 
 # Whole words and the operators' own phrases only: Wallabout St, Home Depot and Test Rd are real.
-_PRIVATE_ID = re.compile(r"(JC)?SYS ?\d*|1234\.56|MTL-.*", re.IGNORECASE)
-_PRIVATE_NAME = re.compile(
-    r"^(?:NYCBS|JCBS|8D|MTL-\w+|Lab - NYC|Shop Morgan|LPI Facility|LA Metro Demo|SYS\d+|JCSYS)\b"
-    r"|^Morgan (?:Bike Mechanics|Loading Docks?|HCT Charging|WH)\b|^SSP Tech Workshop|^Depot$"
-    r"|^Test(?: (?:station|dock))?[ \d]*$|\bTEST(?: \d+)?\)?$|\bTESTING\b|\bMOBILE REPAIR\b",
-    re.IGNORECASE,
+_PRIVATE_START = re.compile(
+    r"(?:nycbs|jcbs|8d|mtl-\w+|lab - nyc|shop morgan|lpi facility|la metro demo|sys\d+|jcsys"
+    r"|morgan (?:bike mechanics|loading docks?|hct charging)|1234\.56)\b"
+    r"|(?:depot|warehouse|test(?: station| dock)?[ \d]*)$"
 )
+_TEST_END = re.compile(r"\btest(?: \d+)?\)?$")
 _NEW_JERSEY_ID = re.compile(r"(JC|HB)\d+")
 _FAR_M = 50_000
 _STRAY_M = 1000
@@ -46,8 +45,9 @@ def reasons(stations: Stations, departures: Floats, returns: Floats) -> list[str
 
 
 def _is_private(station_id: str, name: str) -> bool:
-    by_id = _PRIVATE_ID.fullmatch(station_id) or _PRIVATE_NAME.search(station_id)
-    return bool(by_id or _PRIVATE_NAME.search(name))
+    station_id, name = station_id.lower(), name.lower()
+    is_test = "test" in name and _TEST_END.search(name)
+    return bool(is_test or _PRIVATE_START.match(station_id) or _PRIVATE_START.match(name))
 
 
 def _far_off(x: Floats, y: Floats, departures: Floats) -> Flags:
@@ -63,6 +63,7 @@ def _far_off(x: Floats, y: Floats, departures: Floats) -> Flags:
 
 def _other_series(in_new_jersey: Flags, departures: Floats, returns: Floats) -> Flags:
     """Citi Bike's ids tell its two systems apart. One that is hardly ever left was not loaded."""
+    series: Flags
     for series in (in_new_jersey, ~in_new_jersey):
         left, reached = departures[series].sum(), returns[series].sum()
         if left < _FEW * reached and left < departures[~series].sum() and reached < returns.sum():
@@ -72,7 +73,7 @@ def _other_series(in_new_jersey: Flags, departures: Floats, returns: Floats) -> 
 
 def _only_ridden_to(x: Floats, y: Floats, departures: Floats, returns: Floats) -> Flags:
     """A few returns, no departures, and well away from every station that has some."""
-    strays = departures == 0
+    strays: Flags = departures == 0
     home_x, home_y = x[~strays], y[~strays]
     if not strays.any() or len(home_x) < 2 or returns[strays].sum() > _FEW * returns.sum():
         return np.zeros_like(strays)

@@ -39,7 +39,8 @@ def identify(trips: Trips, visits: Columns, own_days: set[int]) -> Places:
     np.minimum.at(first, station, visits["day"].astype(float))
     np.maximum.at(last, station, visits["day"].astype(float))
     own_rides = np.bincount(station, rides * own, len(keys))
-    rank = np.lexsort((-totals, -own_rides, [key.startswith(BY_NAME) for key in keys])).argsort()
+    has_no_id = np.array([key.startswith(BY_NAME) for key in keys])
+    rank = np.lexsort((-totals, -own_rides, has_no_id)).argsort()
     same = _Aliases(keys, names, longitude, latitude, first, last).leaders(used, rank)
     leaders = sorted(set(same.values()), key=lambda code: keys[code].removeprefix(BY_NAME))
     place = {code: number for number, code in enumerate(leaders)}
@@ -58,7 +59,7 @@ def identify(trips: Trips, visits: Columns, own_days: set[int]) -> Places:
 def _describe(
     trips: Trips, visits: Columns, group: Ints, groups: int, own: Flags
 ) -> tuple[list[str], Floats, Floats]:
-    """Medians of the daily medians. Ids are reused elsewhere, so the window's own days come first."""
+    """Medians of daily medians. Ids are reused elsewhere, so the window's own days come first."""
 
     def typical(field: str, weight: Ints, enough: int) -> Ints:
         is_enough = np.bincount(group, weight * own, groups) >= enough
@@ -114,8 +115,7 @@ class _Aliases:
         if self.keys[a].startswith(BY_NAME) or self.keys[b].startswith(BY_NAME):
             return not apart_m > 10 * _SAME_NAME_M  # a few GPS fixes may be all that it has
         early, late = sorted((self.first_day[code], self.last_day[code]) for code in (a, b))
-        succeeds = early != late and early[1] <= late[0] and early[0] < late[0] < late[1]
-        succeeds |= early[1] < late[0]
+        succeeds = early[1] < late[0] or early[0] < early[1] == late[0] < late[1]
         two_schemes = self.keys[a].isdigit() != self.keys[b].isdigit()
         return bool(apart_m <= _SAME_NAME_M and (succeeds or two_schemes))
 

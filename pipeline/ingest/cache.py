@@ -11,8 +11,9 @@ from pipeline.ingest.store.stored import locked
 # The cache may be a folder that users keep their own files in, so ours are known by name.
 _OURS = {
     "rides": r"[0-9a-f]{16}(-[0-9a-f]{16}\.(rides|repeats)|\.scratch)",
-    "simulated": r"v\d+/(\d{4}-\d\d-\d\d-simulated-tripdata\.csv|simulated-station_information\.json)",
-    "downloads": r"listing\.json|citibike(-jc)?/\d{4}(-\d\d)?/[0-9a-f]{12}/[^/]+\.(zip|part|verified)",
+    "simulated": r"v\d+/(\d{4}-\d\d-\d\d-simulated-tripdata\.csv|simulated-station_\w+\.json)",
+    "downloads": r"listing\.json"
+    r"|citibike(-jc)?/\d{4}(-\d\d)?/[0-9a-f]{12}/[^/]+\.(zip|part|verified)",
 }
 
 

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from typing import Final
 
 from pipeline.errors import ConfigError, DataError
 from pipeline.ingest.bucket.settings import Download
 from pipeline.ingest.names import is_simulated, may_hold_trips, months_in, series_of
 
-SERIES = ("citibike", "citibike-jc")
+SERIES: Final = ("citibike", "citibike-jc")
 CACHE_FOLDERS = ("rides", "simulated", "downloads")
 SIMULATED_CREDIT = "Simulated trips"
 OPERATOR_CREDIT = "Citi Bike trip data (Lyft)"
@@ -63,12 +64,21 @@ def _paths(source: str, days: Sequence[date] | None, cache: Path, download: Down
     if not days:
         raise ConfigError(f"`{source}` needs a date. Give one, or name a file instead.")
     if source == "simulated":
-        from pipeline.ingest.simulator.files import simulated_files
-
-        return simulated_files(days, cache)
+        return _simulated(days, cache)
     from pipeline.ingest.bucket.months import fetch_months
 
-    return fetch_months(source, sorted(_months(days)), cache, download)
+    series = SERIES[0] if source == SERIES[0] else SERIES[1]
+    return fetch_months(series, sorted(_months(days)), cache, download)
+
+
+def _simulated(days: Sequence[date], cache: Path) -> list[Path]:
+    from filelock import FileLock
+
+    from pipeline.ingest.simulator.files import simulated_files
+
+    # Unlocked, one run could write a day again while another is parsing it.
+    with FileLock(cache / "simulated" / "writing.lock"):
+        return simulated_files(days, cache)
 
 
 def _local_paths(source: str, cache: Path) -> list[Path]:

@@ -35,6 +35,10 @@ class Member:
                 yield stream
         except _BROKEN as error:
             raise _broken(self.name, error) from error
+        except OSError as error:
+            if error.errno is None:  # a decoder's complaint, not the disk's
+                raise _broken(self.name, error) from error
+            raise
 
     def _opened(self) -> IO[bytes]:
         try:
@@ -49,7 +53,7 @@ class Unpacker:
     """Keeps archives open, and nested ones unpacked in `scratch`, until `stack` closes."""
 
     def __init__(self, path: Path, scratch: Path, stack: ExitStack) -> None:
-        self._file = Member(path.name, partial(path.open, "rb"), path.stat().st_size)
+        self._file = Member(path.name, _opener(path), path.stat().st_size)
         self._scratch, self._stack = scratch, stack
         by_ratio = max(limits.SMALL_BYTES, limits.PACKING_RATIO * self._file.size_bytes)
         self._limit_bytes = min(limits.UNPACKED_BYTES, by_ratio)
@@ -77,7 +81,7 @@ class Unpacker:
     def _zipped(self, member: Member) -> list[Member]:
         try:
             archive = zipfile.ZipFile(self._stack.enter_context(member.opener()))
-        except (*_BROKEN, ValueError, NotImplementedError) as error:
+        except (*_BROKEN, OSError, ValueError, NotImplementedError) as error:
             raise _broken(member.name, error) from error
         if "[Content_Types].xml" in archive.NameToInfo:
             raise DataError(f"{member.name} is a workbook. Save its sheet of trips as CSV.")
@@ -95,7 +99,7 @@ class Unpacker:
             while chunk := stream.read(_COPY_BYTES):
                 self._spend(len(chunk), 0)
                 file.write(chunk)
-            return Member(member.name, partial(Path(file.name).open, "rb"), file.tell())
+            return Member(member.name, _opener(Path(file.name)), file.tell())
 
     def _on_disk(self, member: Member, depth: int) -> Member:
         """Zip and Parquet are read out of order, which a packed stream does very slowly."""
@@ -103,7 +107,7 @@ class Unpacker:
             return member
         with member.open() as stream, self._temporary() as file:
             shutil.copyfileobj(stream, file, _COPY_BYTES)
-        return Member(member.name, partial(Path(file.name).open, "rb"), member.size_bytes)
+        return Member(member.name, _opener(Path(file.name)), member.size_bytes)
 
     def _temporary(self) -> IO[bytes]:
         return cast(IO[bytes], tempfile.NamedTemporaryFile(dir=self._scratch, delete=False))
@@ -118,6 +122,10 @@ class Unpacker:
                 f"{self._file.name} unpacks past the limit of {self._limit_bytes:,} bytes for an "
                 "archive of its size. If it really holds trips, unpack it first."
             )
+
+
+def _opener(path: Path) -> Callable[[], IO[bytes]]:
+    return lambda: path.open("rb")
 
 
 def _broken(name: str, error: Exception) -> DataError:

@@ -1,4 +1,4 @@
-"""A member's rows as Arrow tables of our fields, from CSV or Parquet."""
+"""The rows of a CSV as batches of Arrow columns, named by our fields."""
 
 import csv
 import io
@@ -10,19 +10,18 @@ from functools import partial
 from itertools import chain
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from pipeline.errors import DataError
 from pipeline.ingest.reader.blocks import utf8_chunks, whole_lines
-from pipeline.ingest.reader.buffers import from_texts
 from pipeline.ingest.reader.layouts import Layout, find_layout, known_columns
 from pipeline.ingest.text import Header, best_header, decode, split_rows
 
-_TIMES = ("started_at", "ended_at")
-_NUMBERS = ("duration_s", "start_latitude", "start_longitude", "end_latitude", "end_longitude")
-_PARQUET_ROWS = 1 << 16
+TIME_FIELDS = ("started_at", "ended_at")
+NUMBER_FIELDS = ("duration_s", "start_latitude", "start_longitude", "end_latitude", "end_longitude")
+_PLAIN_ISO = re.compile(rb'\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?[",;|\t]')
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,9 @@ def csv_jobs(
     layout = find_layout(header.cells, mapping, name)
     body = head.decode(errors="surrogateescape")[header.end :].encode(errors="surrogateescape")
     newline = b"\r" if head.count(b"\r") > 2 * head.count(b"\n") else b"\n"
-    is_iso = re.search(rb"\d{4}-\d\d-\d\d[ T]\d\d:\d\d", body) is not None
-    parser = _Parser(name, header, layout, is_iso)
+    is_plain_iso = bool(_PLAIN_ISO.search(body))
+    has_decimal_commas = header.separator != "," and bool(re.search(rb"\d,\d{4}", body))
+    parser = _Parser(name, header, layout, newline, is_plain_iso, has_decimal_commas)
     blocks = whole_lines(chain([body], chunks), newline, name)
     return layout, (partial(parser.parse, block) for block in blocks)
 
@@ -61,27 +61,21 @@ class _Parser:
     name: str
     header: Header
     layout: Layout
-    is_iso: bool
+    newline: bytes
+    is_plain_iso: bool
+    has_decimal_commas: bool
 
     def parse(self, block: memoryview) -> Batch:
         """Typed columns if every row allows it; otherwise text, for this block only."""
-        types = dict.fromkeys(_NUMBERS, pa.float64())
-        types |= dict.fromkeys(_TIMES if self.is_iso else (), pa.timestamp("us"))
+        types = dict.fromkeys(NUMBER_FIELDS, pa.float64())
+        types |= dict.fromkeys(TIME_FIELDS if self.is_plain_iso else (), pa.timestamp("us"))
+        data = np.frombuffer(block, np.uint8)
+        lines = np.count_nonzero(data[:-1] == ord(self.newline)) + 1
         with suppress(pa.ArrowInvalid):
             table = self._read(block, types)
-            if not self._has_swallowed_lines(table):
+            if table.num_rows == lines:  # an open quote can swallow lines without any error
                 return Batch(_columns(table))
         return self._parse_loosely(bytes(block))
-
-    def _has_swallowed_lines(self, table: pa.Table) -> bool:
-        """A quote left open in the last column takes in the next line without any error."""
-        last = str(len(self.header.cells) - 1)
-        return any(
-            b"\n" in (chunk.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
-            for field, column in self.layout.columns.items()
-            if str(column) == last and table[field].type == pa.string()
-            for chunk in table[field].chunks
-        )
 
     def _parse_loosely(self, block: bytes) -> Batch:
         text = decode(block, self.name)
@@ -131,6 +125,7 @@ class _Parser:
                 include_columns=list(names.values()),
                 column_types={field: types.get(field, pa.string()) for field in names.values()},
                 null_values=["", "NULL", "\\N", "NA"],
+                decimal_point="," if self.has_decimal_commas else ".",
             ),
         )
 
@@ -154,33 +149,6 @@ def _by_quotes(lines: list[str], header: Header) -> tuple[list[str], list[str]]:
             whole += row
             row = []
     return whole, odd + row
-
-
-def parquet_jobs(
-    stream: IO[bytes], name: str, mapping: Mapping[str, str]
-) -> tuple[Layout, Iterator[Job]]:
-    from pyarrow.parquet import ParquetFile
-
-    file = ParquetFile(stream, pre_buffer=False)
-    cells = file.schema_arrow.names
-    layout = find_layout(cells, mapping, name)
-    headings = {field: cells[column] for field, column in layout.columns.items()}
-    batches = file.iter_batches(_PARQUET_ROWS, columns=list(headings.values()), use_threads=False)
-    return layout, (partial(_from_parquet, batch, headings) for batch in batches)
-
-
-def _from_parquet(batch: pa.RecordBatch, headings: dict[str, str]) -> Batch:
-    return Batch({field: _plain(field, batch[heading]) for field, heading in headings.items()})
-
-
-def _plain(field: str, column: pa.Array) -> pa.Array:
-    """The types that a CSV gives: timestamps, floats and text without nulls."""
-    if pa.types.is_duration(column.type):
-        return column.cast(pa.duration("s"), safe=False).cast(pa.int64())
-    is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-    if field in _TIMES + _NUMBERS and (is_number or pa.types.is_timestamp(column.type)):
-        return column
-    return pc.coalesce(column.cast(pa.string()), from_texts([""])[0])
 
 
 def _columns(table: pa.Table) -> dict[str, pa.Array]:

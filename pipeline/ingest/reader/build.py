@@ -1,32 +1,31 @@
 """Parse a source file into a cache file: first block by block, then day by day."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from pipeline.arrays import Ints
 from pipeline.errors import DataError
-from pipeline.ingest import labels, limits
+from pipeline.ingest import limits
 from pipeline.ingest.options import Reading
 from pipeline.ingest.reader.archives import Member, Unpacker
 from pipeline.ingest.reader.batches import trip_header
 from pipeline.ingest.reader.blocks import utf8_chunks
+from pipeline.ingest.reader.labelling import Labelling
 from pipeline.ingest.reader.layouts import known_columns
 from pipeline.ingest.reader.parts import in_order, read_part
-from pipeline.ingest.reader.rows import ENDS, Converter
+from pipeline.ingest.reader.rows import Converter
 from pipeline.ingest.reader.spill import Segment, Spill
 from pipeline.ingest.station_table import ListedStation, is_station_header, parse_stations
 from pipeline.ingest.store.file import write_columns, write_index, writing
 from pipeline.ingest.store.index import Day, Index
 from pipeline.ingest.store.repeats import find_repeats
-from pipeline.ingest.store.rides import RIDE, UNKNOWN, Columns, Part, select
+from pipeline.ingest.store.rides import RIDE, Columns, Part, select
 from pipeline.ingest.store.visits import summarise
 from pipeline.ingest.text import decode, possible_headers
 from pipeline.progress import advance
@@ -39,21 +38,20 @@ def build(source: Path, reading: Reading, path: Path, scratch: Path) -> None:
     converter = Converter(source.name, reading.timezone, Spill(scratch / "spill"))
     with ExitStack() as stack:
         members = Unpacker(source, scratch, stack).tables()
-        kinds = [_kind(member, reading) for member in members]
-        trips, tables = ([m for m, k in zip(members, kinds, strict=True) if k == kind]
-                         for kind in ("trips", "stations"))  # fmt: skip
-        listed = [station for member in tables for station in _listed(member)]
+        kinds = {member: _kind(member, reading) for member in members}
+        trips = [member for member in members if kinds[member] == "trips"]
+        listed = [row for m in members if kinds[m] == "stations" for row in _listed(m)]
         pool = stack.enter_context(ThreadPoolExecutor(min(pa.cpu_count(), _MAX_THREADS)))
         parts, by_day = _parse(trips, reading, converter, pool, f"Reading {source.name}")
-        codes = _Codes.of(converter)
-        jobs = (partial(_finish, *day, converter.spill, codes, parts) for day in by_day)
+        labelling = Labelling.of(converter)
+        jobs = (partial(_finish, *day, converter.spill, labelling, parts) for day in by_day)
         with writing(path, scratch) as file:
             days = [
                 replace(day, rides=write_columns(file, rides), visits=write_columns(file, visits))
                 for day, rides, visits in in_order(pool, jobs)
             ]
             index = Index(str(source), parts, days, [], [], [])
-            texts = {"stations": codes.stations, "names": codes.names, "listed": listed}
+            texts = {"stations": labelling.stations, "names": labelling.names, "listed": listed}
             write_index(file, asdict(index) | texts)
 
 
@@ -111,60 +109,14 @@ def _parse(
     return [part for part, _ in results], sorted(by_day.items())
 
 
-@dataclass(frozen=True)
-class _Codes:
-    """From spellings, numbered as threads met them, to labels numbered in sorted order."""
-
-    stations: list[str]
-    names: list[str]
-    by_id: Ints
-    by_name: Ints
-    name: Ints
-    rider: Ints
-    bike: Ints
-
-    @staticmethod
-    def of(converter: Converter) -> "_Codes":
-        def spelled(kind: str, normalise: Callable[[str], str]) -> list[str]:
-            return converter.vocabularies[kind].labels(normalise)
-
-        ids, names = spelled("id", labels.station_id), spelled("name", labels.clean)
-        named = [name and labels.BY_NAME + name for name in names]
-        stations, distinct_names = sorted({*ids, *named}), sorted(set(names))
-        name = _numbered(names, distinct_names)
-        return _Codes(
-            stations,
-            distinct_names,
-            _numbered(ids, stations),
-            _numbered(named, stations),
-            np.where(name > 0, name, UNKNOWN),
-            _numbered(spelled("rider", labels.rider), labels.RIDERS),
-            _numbered(spelled("bike", labels.bike), labels.BIKES),
-        )
-
-    def apply(self, rides: Columns) -> Columns:
-        coded = {"rider": self.rider.take(rides["rider"]), "bike": self.bike.take(rides["bike"])}
-        for end in ENDS:
-            coded[f"{end}_station"] = station = self.by_id.take(rides[f"{end}_id"])
-            no_id = np.flatnonzero(station == 0)
-            station[no_id] = self.by_name[rides[f"{end}_name"][no_id]]
-            coded[f"{end}_name"] = self.name.take(rides[f"{end}_name"])
-        return rides | coded
-
-
-def _numbered(values: Sequence[str], distinct: Sequence[str]) -> Ints:
-    codes = {value: code for code, value in enumerate(distinct)}
-    return np.array([codes[value] for value in values], np.int32)
-
-
 def _finish(
-    number: int, held: Held, spill: Spill, codes: _Codes, parts: list[Part]
+    number: int, held: Held, spill: Spill, labelling: Labelling, parts: list[Part]
 ) -> tuple[Day, Columns, Columns]:
-    rides = codes.apply(spill.read([segment for _, segment in held]))
+    rides = labelling.apply(spill.read([segment for _, segment in held]))
     rides["part"] = np.repeat([part for part, _ in held], [segment.rows for _, segment in held])
     repeated = find_repeats(rides, parts)
     rides = select(rides, ~repeated) if repeated.any() else rides
-    visits = summarise(rides, number, len(codes.stations))
+    visits = summarise(rides, number, len(labelling.stations))
     end_days = sorted(set(visits["day"][visits["returns"] > 0].tolist()))
     day = Day(
         number=number,

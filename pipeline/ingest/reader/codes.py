@@ -66,7 +66,7 @@ def _hashes(data: bytes, bounds: Ints) -> Ints:
     """Eight bytes at a time, through a view that has a word starting at every byte."""
     words = np.ndarray(len(data) + _ID_BYTES, "<i8", data + bytes(_ID_BYTES + 8), strides=(1,))
     starts, lengths = bounds[:-1].astype(np.intp), np.diff(bounds)
-    hashes = np.zeros(len(lengths), np.int64)
+    hashes: Ints = np.zeros(len(lengths), np.int64)
     for offset in reversed(range(0, min(lengths.max(initial=0), _ID_BYTES), 8)):
         mask = _MASKS.take(lengths - offset, mode="clip")
         hashes = mix(hashes + ((words[starts + offset] | _LOWER_CASE) & mask))

@@ -13,8 +13,9 @@ from pipeline.errors import DataError
 from pipeline.ingest.names import is_simulated, months_in
 from pipeline.ingest.options import DateOrder, Reading
 from pipeline.ingest.reader.archives import Member
-from pipeline.ingest.reader.batches import Job, csv_jobs, parquet_jobs
+from pipeline.ingest.reader.batches import Job, csv_jobs
 from pipeline.ingest.reader.layouts import Layout
+from pipeline.ingest.reader.parquet import parquet_jobs
 from pipeline.ingest.reader.rows import UNREADABLE, Converter, Parsed
 from pipeline.ingest.reader.spill import Segment
 from pipeline.ingest.store.rides import DAY_MS, Part, day_of

@@ -66,7 +66,8 @@ def read_times(column: pa.Array) -> Times:
     matches = [_match(shape) for shape in shapes.dictionary.cast(pa.binary()).to_pylist()]
     if not any(matches):
         return _from_numbers(column)
-    times = Times(*np.full((2, len(column)), NO_TIME), np.zeros(len(column), bool))
+    unread = np.full(len(column), NO_TIME)
+    times = Times(unread, unread.copy(), np.zeros(len(column), bool))
     digits = np.frombuffer(data, np.uint8) - np.uint8(ord("0"))
     for shape, match in enumerate(matches):
         if match:

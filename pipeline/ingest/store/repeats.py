@@ -22,7 +22,7 @@ def find_repeats(rides: Columns, parts: Sequence[Part]) -> Flags:
     if identified.all():
         return repeated
     earlier: dict[tuple[str, str, int], tuple[Part, Ints]] = {}
-    present = np.flatnonzero(np.bincount(rides["part"]))
+    present = np.flatnonzero(np.bincount(rides["part"])).tolist()
     for index in sorted(present, key=lambda index: parts[index].resolution_ms):
         part, rows = parts[index], np.flatnonzero((rides["part"] == index) & ~repeated)
         for other, kept in earlier.values():
@@ -87,7 +87,7 @@ def _numbered_keys(
     rides: Columns, rows: Ints, fields: list[str], unit: int, shift: int
 ) -> tuple[Ints, Ints]:
     """A hash of each row, plus its rank among the rows that look the same."""
-    keys = np.zeros(len(rows), np.int64)
+    keys: Ints = np.zeros(len(rows), np.int64)
     times = [(rides[end][rows] + shift) // unit for end in ("start", "end")]
     for column in (*times, *(rides[field][rows] for field in fields)):
         keys = mix(keys + column)
