@@ -1,0 +1,100 @@
+"""How a batch run went, for people and for programs."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import groupby
+from pathlib import Path
+from typing import Any, get_args
+
+from pipeline.batch.plan import Entry, State
+from pipeline.errors import NetworkDown
+
+FORMAT_VERSION = 1
+_WORDS = {"planned": "to make", "current": "up to date", "gap": "in gaps"}
+
+
+@dataclass(frozen=True)
+class BatchSummary:
+    as_of: date
+    output: Path
+    every: str
+    entries: Sequence[Entry]  # in order of period
+    simulated: bool
+    dry_run: bool
+    outage: NetworkDown | None
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counts = Counter(entry.state for entry in self.entries)
+        return {state: counts[state] for state in get_args(State)}
+
+    @property
+    def exit_status(self) -> int:
+        """The lowest is the gravest: "try later" never hides a failure that needs a person."""
+        statuses = [entry.exit_status for entry in self.entries if entry.exit_status]
+        return min([*statuses, *[NetworkDown.exit_status] * self._is_cut_off], default=0)
+
+    def lines(self) -> Iterator[str]:
+        for entry in self.entries:
+            if entry.state == "planned":
+                yield f"Would make {entry.job.folder}: {entry.detail}"
+        for state, span, detail in troubles(self.entries):
+            yield f"{state.capitalize()}: {span}: {detail}"
+        if self._is_cut_off:
+            yield str(self.outage)
+        tally = [f"{n:,} {_WORDS.get(state, state)}" for state, n in self.counts.items() if n]
+        of = " of simulated trips" * self.simulated
+        yield f"Reports{of} as of {self.as_of}: {', '.join(tally) or 'none is due yet'}."
+        yield (
+            "A dry run: nothing was made." if self.dry_run else f"See {self.output / 'index.html'}"
+        )
+
+    def record(self) -> dict[str, Any]:
+        """The content of summary.json."""
+        return {
+            "format_version": FORMAT_VERSION,
+            "as_of": str(self.as_of),
+            "exit_status": self.exit_status,
+            "simulated": self.simulated,
+            "offline": self.outage is not None,
+            "counts": self.counts,
+            "periods": [
+                {
+                    "period": str(entry.job.period),
+                    "window": entry.job.name,
+                    "state": entry.state,
+                    "detail": entry.detail,
+                    "folder": entry.report and entry.job.folder,
+                    "rides": entry.report and entry.report.rides,
+                    "missing_days": entry.report and entry.report.missing_days,
+                }
+                for entry in self.entries
+            ],
+        }
+
+    @property
+    def _is_cut_off(self) -> bool:
+        """The trips waited for may well be there, for all that this run could see."""
+        return bool(self.outage and (self.counts["waiting"] or self.counts["overdue"]))
+
+
+def troubles(entries: Sequence[Entry]) -> list[tuple[str, str, str]]:
+    """State, periods and cause, once for each run of periods that share them."""
+    found: dict[tuple[str, date, date, str], list[str]] = {}
+    for name in dict.fromkeys(entry.job.name for entry in entries):
+        own = (entry for entry in entries if entry.job.name == name)
+        for (state, detail), run in groupby(own, lambda entry: (entry.state, entry.detail)):
+            if state in ("waiting", "overdue", "gap", "failed"):
+                periods = [entry.job.period for entry in run]
+                found.setdefault((state, periods[0], periods[-1], detail), []).append(name)
+    return [
+        (state, _span(first, last, names), detail)
+        for (state, first, last, detail), names in sorted(found.items(), key=lambda f: f[0][1])
+    ]
+
+
+def _span(first: date, last: date, names: list[str]) -> str:
+    periods = f"{first}" if first == last else f"{first} to {last}"
+    return f"{periods} ({', '.join(names)})" if any(names) else periods
