@@ -27,11 +27,11 @@ def clean(text: str) -> str:
 
 
 def station_id(text: str) -> str:
-    """Undo what a float column does to ids, and join second dock banks to their station.
+    """Undo what a numeric column does to ids, and join second dock banks to their station.
 
     Only digits after a decimal point are ever padded: 309 and 3090 are two stations.
     """
-    text = clean(text)
+    text = re.sub(r"^(\d)(?:[,\s]|\.(?!000))(\d{3})(?=$|[.,]\d)", r"\1\2", clean(text))  # 3,186
     if number := re.fullmatch(r"(\d+)[.,](\d+)(_.*)?", text):
         decimals = number[2].rstrip("0")
         return f"{number[1]}.{decimals:0<2}" if decimals else number[1]
@@ -51,5 +51,5 @@ def bike(text: str) -> str:
 
 
 def _kind(text: str, words: dict[str, tuple[str, ...]]) -> str:
-    key = heading_key(text)
+    key = heading_key(text.removesuffix(".0"))
     return next((kind for kind, spellings in words.items() if key in spellings), "")

@@ -6,13 +6,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Final
+from typing import TYPE_CHECKING, cast
 
 from pipeline.errors import ConfigError, DataError
 from pipeline.ingest.bucket.settings import Download
 from pipeline.ingest.names import is_simulated, may_hold_trips, months_in, series_of
 
-SERIES: Final = ("citibike", "citibike-jc")
+if TYPE_CHECKING:
+    from pipeline.ingest.bucket.listing import Series
+
+SERIES = ("citibike", "citibike-jc")
 CACHE_FOLDERS = ("rides", "simulated", "downloads")
 SIMULATED_CREDIT = "Simulated trips"
 OPERATOR_CREDIT = "Citi Bike trip data (Lyft)"
@@ -67,8 +70,7 @@ def _paths(source: str, days: Sequence[date] | None, cache: Path, download: Down
         return _simulated(days, cache)
     from pipeline.ingest.bucket.months import fetch_months
 
-    series = SERIES[0] if source == SERIES[0] else SERIES[1]
-    return fetch_months(series, sorted(_months(days)), cache, download)
+    return fetch_months(cast("Series", source), sorted(_months(days)), cache, download)
 
 
 def _simulated(days: Sequence[date], cache: Path) -> list[Path]:

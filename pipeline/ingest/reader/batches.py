@@ -20,7 +20,7 @@ from pipeline.ingest.reader.layouts import Layout, find_layout, known_columns
 from pipeline.ingest.text import Header, best_header, decode, split_rows
 
 TIME_FIELDS = ("started_at", "ended_at")
-NUMBER_FIELDS = ("duration_s", "start_latitude", "start_longitude", "end_latitude", "end_longitude")
+POSITION_FIELDS = ("start_latitude", "start_longitude", "end_latitude", "end_longitude")
 _PLAIN_ISO = re.compile(rb'\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?[",;|\t]')
 
 
@@ -67,7 +67,7 @@ class _Parser:
 
     def parse(self, block: memoryview) -> Batch:
         """Typed columns if every row allows it; otherwise text, for this block only."""
-        types = dict.fromkeys(NUMBER_FIELDS, pa.float64())
+        types = dict.fromkeys(POSITION_FIELDS, pa.float64())
         types |= dict.fromkeys(TIME_FIELDS if self.is_plain_iso else (), pa.timestamp("us"))
         data = np.frombuffer(block, np.uint8)
         lines = np.count_nonzero(data[:-1] == ord(self.newline)) + 1

@@ -1,6 +1,7 @@
 """A CSV stream cut into blocks of whole lines, for threads to parse."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from typing import IO
 
@@ -11,6 +12,7 @@ from pipeline.ingest.text import encoding_of
 BLOCK_BYTES = 4 << 20
 HEAD_BYTES = 128 << 10
 _SEARCH_LINES = 20
+_CLOSES_QUOTE = re.compile(rb'[^"]*[^",;|\t ]"')  # the line's first quote does not open a cell
 
 
 def utf8_chunks(stream: IO[bytes], name: str) -> Iterator[bytes]:
@@ -50,14 +52,14 @@ def whole_lines(chunks: Iterator[bytes], newline: bytes, name: str) -> Iterator[
 
 
 def _row_end(chunk: bytes, newline: bytes, backwards: bool) -> int:
-    """Just past a line with its quotes paired: one with an odd quote may go on in the next line."""
+    """Just past a line that leaves no quote open: a quoted cell may go on in the next line."""
     nearest = here = chunk.rfind(newline) if backwards else chunk.find(newline)
     for _ in range(_SEARCH_LINES):
         there = chunk.rfind(newline, 0, here) if backwards else chunk.find(newline, here + 1)
         if there < 0:
             break
         start, end = sorted((here, there))
-        if chunk.count(b'"', start, end) % 2 == 0:
+        if chunk.count(b'"', start, end) % 2 == 0 or _CLOSES_QUOTE.match(chunk, start + 1, end):
             return end + 1
         here = there
     return nearest + 1

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pipeline.arrays import Flags, Floats, Ints
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?$"
+_GROUPED = r"^\d{1,3}([,.'\p{Zs}]\d{3})+$"
 
 
 def values(column: pa.Array, kind: type[np.generic], missing: float) -> NDArray[Any]:
@@ -53,6 +54,19 @@ def numbers(column: pa.Array) -> Floats:
     result = np.full(len(column), np.nan)
     result[_bits(valid, 1)] = values(column.filter(valid).cast(pa.float64()), np.float64, np.nan)
     return result
+
+
+def durations_s(column: pa.Array) -> Floats:
+    """As `numbers`, but 1,935 among 438 and 2,210 has a thousands mark: no ride is that short."""
+    seconds = numbers(column)
+    if column.type != pa.string():
+        return seconds
+    column = trimmed(column)
+    grouped = _bits(pc.match_substring_regex(column, _GROUPED), 1)
+    has_decimals = (seconds[~grouped] % 1 > 0).any()
+    if grouped.any() and not has_decimals and np.median(np.nan_to_num(seconds[grouped])) < 30:
+        seconds[grouped] = numbers(pc.replace_substring_regex(column, r"\D", ""))[grouped]
+    return seconds
 
 
 def _bits(column: pa.Array, buffer: int) -> Flags:

@@ -7,7 +7,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.ingest.reader.batches import NUMBER_FIELDS, TIME_FIELDS, Batch, Job
+from pipeline.ingest.reader.batches import POSITION_FIELDS, TIME_FIELDS, Batch, Job
 from pipeline.ingest.reader.buffers import from_texts
 from pipeline.ingest.reader.layouts import Layout, find_layout
 
@@ -36,6 +36,8 @@ def _plain(field: str, column: pa.Array) -> pa.Array:
     if pa.types.is_duration(column.type):
         return column.cast(pa.duration("s"), safe=False).cast(pa.int64())
     is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-    if field in TIME_FIELDS + NUMBER_FIELDS and (is_number or pa.types.is_timestamp(column.type)):
+    if field in (*TIME_FIELDS, *POSITION_FIELDS, "duration_s") and (
+        is_number or pa.types.is_timestamp(column.type)
+    ):
         return column
     return pc.coalesce(column.cast(pa.string()), from_texts([""])[0])

@@ -109,7 +109,9 @@ def _readings(start: Times, end: Times | None, columns: dict[str, pa.Array]) -> 
     if end:
         month_first, day_first = end.month_first, end.day_first
     else:
-        seconds = np.nan_to_num(buffers.numbers(columns["duration_s"]), nan=1e12).clip(-1e12, 1e12)
+        seconds = np.nan_to_num(buffers.durations_s(columns["duration_s"]), nan=1e12).clip(
+            -1e12, 1e12
+        )
         duration = np.rint(seconds * 1000).astype(np.int64)
         month_first, day_first = start.month_first + duration, start.day_first + duration
     return {

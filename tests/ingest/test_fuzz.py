@@ -1,0 +1,91 @@
+"""Damaged input gives rides or a clear error, and never a traceback or a lost line."""
+
+import gzip
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.counts.inspection import inspect_trips
+from pipeline.errors import PipelineError
+from pipeline.ingest.reader.buffers import from_texts
+from pipeline.ingest.reader.codes import tags
+from pipeline.ingest.reader.times import NO_TIME, read_times
+from pipeline.ingest.station_table import parse_stations
+from tests.ingest.made import count, legacy, load, modern, morning, zipped
+from tests.ingest.test_archives import parquet
+
+TEXT = modern(morning(rides=60))
+SEEDS = {
+    "modern": TEXT.encode(),
+    "slashes": legacy(morning(), lambda t: f"{t:%m/%d/%y %H:%M}", delimiter=";").encode("utf-16"),
+    "zip": zipped({"a.zip": zipped({"a.csv": TEXT})}, 0),
+    "gzip": gzip.compress(TEXT.encode(), mtime=0),
+    "parquet": parquet(TEXT),
+}
+PIECES = st.sampled_from([b'"', b",", b"\n", b"\r", b"\0", b"\xff", b"9" * 30, b"e9", b" ", b""])
+EDITS = st.lists(st.tuples(st.integers(0, 9999), st.integers(0, 9), PIECES), max_size=5)
+
+
+def edited(data, edits):
+    for where, removed, piece in edits:
+        at = where * 7919 % len(data)
+        data = data[:at] + piece + data[at + removed :]
+    return data
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@given(edits=EDITS)
+def test_damage_is_tallied_or_refused(tmp_path_factory, seed, edits):
+    with suppress(PipelineError):
+        trips = load(tmp_path_factory.mktemp("fuzz"), edited(SEEDS[seed], edits))
+        tally = inspect_trips(trips).tally
+        assert tally.rows_read == tally.rows_kept + sum(tally.set_aside.values())
+        assert count(trips).count.sum() <= tally.rows_kept
+
+
+@given(edits=EDITS)
+def test_an_edit_costs_no_more_than_the_rows_it_touches(tmp_path_factory, edits):
+    header, body = TEXT.encode().split(b"\n", 1)
+    trips = load(tmp_path_factory.mktemp("fuzz"), header + b"\n" + edited(body, edits))
+    assert trips.tally.rows_kept >= 60 - 2 * len(edits)
+
+
+@given(st.lists(st.datetimes(datetime(2000, 1, 1), datetime(2099, 12, 31)), min_size=1))
+def test_slash_times_equal_the_standard_librarys(times):
+    texts = [f"{t.day}/{t.month}/{t.year} {t.hour % 12 or 12}:{t:%M:%S.%f %p}" for t in times]
+    expected = [(t - datetime(1970, 1, 1)) // timedelta(milliseconds=1) for t in times]
+    assert read_times(from_texts(texts)).day_first.tolist() == expected
+
+
+@given(st.lists(st.tuples(*[st.integers(0, top) for top in (14, 33, 25, 61)]), min_size=1))
+def test_times_that_do_not_exist_are_not_rolled_over(fields):
+    texts = [f"{month}/{day}/2023 {hour}:{minute:02}" for month, day, hour, minute in fields]
+    for field, ms in zip(fields, read_times(from_texts(texts)).month_first, strict=True):
+        expected = NO_TIME
+        with suppress(ValueError):
+            expected = (datetime(2023, *field) - datetime(1970, 1, 1)).total_seconds() * 1000
+        assert ms == expected
+
+
+@given(st.lists(st.text("0123456789ABCDEF", min_size=1, max_size=40), min_size=1, unique=True))
+def test_an_ids_tag_is_its_own_whatever_lies_beside_it(ids):
+    together = tags(from_texts(ids)).tolist()
+    assert together == [tags(from_texts([one]))[0] for one in ids]
+    assert len(set(together) - {0}) == len(ids)
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        b'station_id,name,lat,lon,capacity\n1,"A, B",40.7,-74.0,12\n2,C,40.8,-73.9,\n',
+        b'{"data": {"stations": [{"station_id": "1", "lat": 40.7, "lon": -74, "capacity": 3}]}}',
+    ],
+)
+@given(edits=EDITS)
+def test_damaged_station_files(seed, edits):
+    with suppress(PipelineError):
+        stations = parse_stations(edited(seed, edits).decode("latin-1"), "stations")
+        assert not any(abs(station.latitude) > 90 for station in stations)
