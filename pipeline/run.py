@@ -40,7 +40,7 @@ def run_sites(
     if threshold is None:
         threshold = round(float(np.median(result.validation.observed)), 3)
     with stage(result.timings, "sites", "Scoring the sites"):
-        table = read_candidates(Path(candidates), result.model.network)
+        table = read_candidates(Path(candidates))
         scores = score_sites(result.model, table, result.surface.reach_m, threshold)
     result = replace(result, site_scores=scores)
     write_outputs(result, folder, SITE_OUTPUTS)

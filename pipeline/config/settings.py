@@ -64,6 +64,12 @@ def _window_name(name: str) -> str:
     return name
 
 
+def _whole_percent(level: float) -> float:
+    if round(level, 2) != level:
+        raise ValueError("a quantile's map is named by its percent. Use two decimals, such as 0.95")
+    return level
+
+
 def _http(url: str) -> str:
     if not re.match(r"https?://[^/\s]", url):
         raise ValueError("write a URL that starts with http:// or https://")
@@ -72,7 +78,7 @@ def _http(url: str) -> str:
 
 Longitude = Annotated[Number, Field(ge=-180, le=180)]
 Latitude = Annotated[Number, Field(ge=-85, le=85)]
-Level = Annotated[Number, Field(ge=0.01, le=0.99, multiple_of=0.01)]
+Level = Annotated[Number, Field(ge=0.01, le=0.99), AfterValidator(_whole_percent)]
 Line = Annotated[str, Field(max_length=200, coerce_numbers_to_str=True)]
 
 

@@ -19,7 +19,7 @@ _STRIP_VALUES = 12_000_000  # cells times features held at once
 
 def default_reach_m(network: Network) -> float:
     """How far from a station the model still speaks: two station spacings, within reason."""
-    return float(np.clip(round(2 * network.spacing_m, -2), 500, 1500))
+    return float(np.clip(round(2 * network.spacing_m, -2), 700, 1500))
 
 
 def grid_for(network: Network, extent: Bounds | None, reach_m: float, cells: int) -> Grid:

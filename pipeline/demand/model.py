@@ -18,7 +18,7 @@ from pipeline.demand.noise import StationNoise
 from pipeline.demand.settings import ModelSettings
 from pipeline.errors import ConfigError, DataError
 from pipeline.gp.kernels import Kernel, Term
-from pipeline.gp.likelihoods import StandIns
+from pipeline.gp.likelihoods import Observations
 from pipeline.gp.posterior import GRID_TOLERANCE
 
 LEAST_PLACES = 5
@@ -82,7 +82,7 @@ def fit_model(
     to_inputs = _standardising(network) if settings.theta else np.asarray
     x, features = to_inputs(network.xy_m)[training], covariates.features(network.stations)[training]
     observed = family.observe(counts.count[training] * 1.0, counts.open_days[training] * 1.0)
-    prior = _prior(settings, x, observed.first_guess(), network.spacing_m)
+    prior = _prior(settings, x, observed, network.spacing_m)
     if settings.is_fitted:
         fitted = gp.fit(prior, x, observed, features)
         posterior, on_bound = fitted.posterior, fitted.on_bound
@@ -110,7 +110,7 @@ def _checked_network(counts: StationCounts) -> Network:
 
 
 def _condition(
-    prior: gp.Prior, x: Floats, observed: gp.likelihoods.Observations, features: Floats
+    prior: gp.Prior, x: Floats, observed: Observations, features: Floats
 ) -> gp.Posterior:
     try:
         return gp.condition(prior, x, observed, features)
@@ -125,12 +125,14 @@ def _standardising(network: Network) -> Callable[[Floats], Floats]:
     return lambda xy_m: (network.projection.to_degrees(xy_m) - centre) / spread
 
 
-def _prior(settings: ModelSettings, x: Floats, guess: StandIns, spacing_m: float) -> gp.Prior:
+def _prior(
+    settings: ModelSettings, x: Floats, observed: Observations, spacing_m: float
+) -> gp.Prior:
     """The configured values, with the rest guessed from the data for the fit to start from."""
     if settings.theta:
         variance, squared_length, noise = settings.theta
         return gp.Prior(gp.rbf(variance, (squared_length / 2) ** 0.5), noise)
-    values = guess.values
+    values = observed.first_guess().values
     total = max(float(values.var()), 1e-4)
     neighbour = KDTree(x).query(x, k=2)[1][:, 1]
     rough = float(np.clip(np.mean((values - values[neighbour]) ** 2) / 2, total / 20, 0.85 * total))
@@ -142,5 +144,5 @@ def _prior(settings: ModelSettings, x: Floats, guess: StandIns, spacing_m: float
         Term(term.type, term.variance or variance, term.length_scale_m or length_m)
         for term, variance, length_m in zip(settings.kernel, variances, lengths_m, strict=True)
     )
-    mean = float(values.mean()) if settings.prior_mean is None else settings.prior_mean
+    mean = observed.centre() if settings.prior_mean is None else settings.prior_mean
     return gp.Prior(Kernel(terms), settings.noise or 0.8 * rough, mean)

@@ -1,6 +1,5 @@
 """Candidate sites: read from a user's file, and scored by the model."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from pipeline.demand.mapping import quantile_name
 from pipeline.demand.model import DemandModel
 from pipeline.demand.network import Network, Places
 from pipeline.errors import DataError
-from pipeline.geo.layers import read_layer
+from pipeline.geo.layers import read_features
 from pipeline.ingest.tables import Table, find_columns, read_table
 
 MOST_SITES = 1_000_000
@@ -41,9 +40,8 @@ class SiteScores:
     extrapolated: Flags
 
 
-def read_candidates(path: Path, network: Network) -> Table:
-    is_layer = path.suffix.lower() in (".geojson", ".json", ".gpkg", ".shp")
-    table = _from_layer(path, network) if is_layer else read_table(path, _POSITION, _CAPACITY)
+def read_candidates(path: Path) -> Table:
+    table = _from_layer(path) if _is_layer(path.name) else read_table(path, _POSITION, _CAPACITY)
     if not 0 < len(table.rows) <= MOST_SITES:
         raise DataError(f"{path} has {len(table.rows):,} candidates. Give 1 to {MOST_SITES:,}.")
     return table
@@ -72,16 +70,19 @@ def score_sites(
     )
 
 
-def _from_layer(path: Path, network: Network) -> Table:
+def _is_layer(name: str) -> bool:
+    return name.lower().endswith((".geojson", ".json", ".gpkg", ".shp"))
+
+
+def _from_layer(path: Path) -> Table:
     """A layer's features as rows; a lot's outline stands for a point inside it."""
-    layer = read_layer(path, network.projection)
-    xy_m = shapely.get_coordinates(shapely.point_on_surface(layer.geometries))
-    names: Sequence[str] = list(layer.properties[0])
-    replaced = find_columns(names, _POSITION).values()
-    names = [name for column, name in enumerate(names) if column not in replaced]
+    shapes, properties = read_features(path)
+    degrees = shapely.get_coordinates(shapely.point_on_surface(shapes)).tolist()
+    replaced = find_columns(list(properties[0]), _POSITION).values()
+    names = [name for column, name in enumerate(properties[0]) if column not in replaced]
     rows = tuple(
-        (f"{x:.7f}", f"{y:.7f}", *("" if row[name] is None else str(row[name]) for name in names))
-        for (x, y), row in zip(network.projection.to_degrees(xy_m), layer.properties, strict=True)
+        tuple("" if value is None else str(value) for value in (*position, *map(row.get, names)))
+        for position, row in zip(degrees, properties, strict=True)
     )
     header = (*_POSITION, *names)
     fields = find_columns(header, _POSITION | _CAPACITY)
@@ -107,4 +108,5 @@ def _positions_m(table: Table, network: Network) -> Floats:
 def _refuse(table: Table, bad: Flags, problem: str) -> None:
     if bad.any():
         more = f" (and {bad.sum() - 1:,} more)" if bad.sum() > 1 else ""
-        raise DataError(f"{table.name}, line {table.lines[bad.argmax()]}{more}: {problem}.")
+        unit = "feature" if _is_layer(table.name) else "line"
+        raise DataError(f"{table.name}, {unit} {table.lines[bad.argmax()]}{more}: {problem}.")

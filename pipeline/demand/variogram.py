@@ -7,7 +7,7 @@ import numpy as np
 from pipeline.arrays import Floats
 from pipeline.demand.model import DemandModel
 
-_BINS = 14
+_BINS = 18  # each with as many pairs
 _PAIRS = 60_000
 
 
@@ -31,9 +31,7 @@ def variogram(model: DemandModel, values: Floats, days: Floats) -> Variogram:
     longest_m = np.median(distance_m[-_PAIRS:])
     kept = (pairs[0] != pairs[1]) & (distance_m <= longest_m)
     pairs, distance_m = pairs[:, kept], distance_m[kept]
-    bins = np.unique(
-        (np.sqrt(distance_m / (longest_m + 1)) * _BINS).astype(int), return_inverse=True
-    )[1]
+    bins = np.argsort(np.argsort(distance_m)) * min(_BINS, len(xy_m) // 2) // len(distance_m)
 
     def average(of: Floats) -> Floats:
         return np.asarray(np.bincount(bins, of) / np.bincount(bins))

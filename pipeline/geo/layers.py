@@ -35,12 +35,17 @@ def shipped_layer(name: str, projection: Projection) -> Layer:
     return _nearby(geometries, [feature["properties"] for feature in features], projection)
 
 
-def read_layer(path: Path, projection: Projection) -> Layer:
-    """Any vector file that GDAL reads, less the features that are empty or far away."""
+def read_features(path: Path) -> tuple[Geometries, list[dict[str, Any]]]:
+    """The shapes, in degrees, and the properties of any vector file that GDAL reads."""
     frame = _in_degrees(_read_frame(path), path)
-    geometries = shapely.force_2d(frame.geometry.to_numpy())
     table = frame.drop(columns=frame.geometry.name).astype(object)
     properties = list(table.where(table.notna(), None).to_dict("index").values())
+    return shapely.force_2d(frame.geometry.to_numpy()), properties
+
+
+def read_layer(path: Path, projection: Projection) -> Layer:
+    """A user's file, less the features that are far away."""
+    geometries, properties = read_features(path)
     layer = _nearby(geometries, properties, projection)
     if layer.properties:
         return layer

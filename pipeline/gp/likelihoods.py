@@ -39,6 +39,9 @@ class Observations(Protocol):
 
     def first_guess(self) -> StandIns: ...
 
+    def centre(self) -> float:
+        """An estimate of the mean of t, for use as a prior mean."""
+
     def revise(self, old: StandIns, mean: Floats, variance: Floats) -> Revision:
         """Better stand-ins, given each point's prediction from all the others."""
 
@@ -54,6 +57,9 @@ class Gaussian:
 
     def first_guess(self) -> StandIns:
         return StandIns(np.asarray(self.values, float), np.zeros(len(self.values)))
+
+    def centre(self) -> float:
+        return float(np.mean(self.values))
 
     def revise(self, old: StandIns, mean: Floats, variance: Floats) -> Revision:
         return Revision(old)
@@ -71,6 +77,12 @@ class Poisson:
 
     def first_guess(self) -> StandIns:
         return StandIns(np.log((self.counts + 0.5) / self.exposure), 1 / (self.counts + 0.5))
+
+    def centre(self) -> float:
+        """By the moments of a log-normal rate: the mean of log counts runs high where zeros abound."""
+        rate = (self.counts.sum() + 0.5) / self.exposure.sum()
+        squared = (self.counts * (self.counts - 1)).sum() / (self.exposure**2).sum()
+        return float(np.log(rate) - np.log(max(squared / rate**2, 1)) / 2)
 
     def revise(self, old: StandIns, mean: Floats, variance: Floats) -> Revision:
         log_evidence, new_mean, new_variance = self._tilted_moments(mean, variance)
