@@ -1,0 +1,109 @@
+"""Real processes: local workers, a Dask cluster, and kills."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+
+import psutil
+import pytest
+
+from benchmarks.batch_kills import kill_repeatedly
+from pipeline.errors import ConfigError
+from tests.batch.town import Town, outputs
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+
+
+@pytest.fixture(scope="module")
+def town(tmp_path_factory):
+    """With six reports already made in one process."""
+    town = Town(tmp_path_factory.mktemp("town"))
+    town.publish("2024-03-01", "2024-03-09")
+    town.schedule("2024-03-01", "2024-03-06")
+    assert town.states() == ["made"] * 6
+    return town
+
+
+@contextmanager
+def running(command):
+    with subprocess.Popen(command, start_new_session=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for(find, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := find()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def maker(out, processes):
+    """The process that is in the middle of a report, if any is."""
+    busy = (p for p in processes if any(f"{out}/.batch/20" in f.path for f in p.open_files()))
+    return next(busy, None)
+
+
+def test_two_workers_in_another_order_give_the_same_bytes(town, tmp_path):
+    town.schedule("2024-03-05", "2024-03-06")
+    town.run(out=tmp_path)
+    town.schedule("2024-03-01", "2024-03-06")
+    assert town.states(out=tmp_path, workers=2) == ["made"] * 4 + ["current"] * 2
+    assert outputs(tmp_path) == outputs(town.out)
+
+
+def test_a_local_worker_that_dies_costs_one_period(town, tmp_path):
+    with running(town.command("--out", tmp_path, "--workers", 2)) as batch:
+        wait_for(lambda: maker(tmp_path, psutil.Process(batch.pid).children())).kill()
+        assert batch.wait(120) == 1
+    counts = json.loads((tmp_path / "summary.json").read_text())["counts"]
+    assert (counts["made"], counts["failed"]) == (5, 1)
+
+
+def test_workers_die_with_their_run(town, tmp_path):
+    with running(town.command("--out", tmp_path, "--workers", 2)) as batch:
+        wait_for(lambda: maker(tmp_path, psutil.Process(batch.pid).children()))
+        workers = psutil.Process(batch.pid).children()
+        os.kill(batch.pid, signal.SIGKILL)
+
+    def has_ended(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    assert wait_for(lambda: all(map(has_ended, workers)), 20)
+
+
+def test_a_dask_cluster_that_loses_a_worker(town, tmp_path):
+    out, address_file = tmp_path / "out", tmp_path / "scheduler.json"
+    dask = [sys.executable, "-m", "dask"]
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    local += ["--scheduler-file", address_file]
+    with ExitStack() as stack:
+        stack.enter_context(running([*dask, "scheduler", "--port", "0", *local]))
+        text = wait_for(lambda: address_file.exists() and address_file.read_text())
+        worker = [*dask, "worker", *local, "--nthreads", "1", "--no-nanny"]
+        workers = [psutil.Process(stack.enter_context(running(worker)).pid) for _ in range(2)]
+        command = town.command("--out", out, "--scheduler", json.loads(text)["address"])
+        batch = stack.enter_context(running(command))
+        wait_for(lambda: list(out.glob("2024-*")))
+        wait_for(lambda: maker(out, workers)).kill()
+        assert batch.wait(180) == 0
+    assert outputs(out) == outputs(town.out)
+
+
+def test_a_bad_scheduler_address(town, tmp_path):
+    with pytest.raises(ConfigError, match="HOST:PORT"):
+        town.run(out=tmp_path, scheduler="pigeon://127.0.0.1:1")
+
+
+def test_a_few_kills_at_random_moments(tmp_path):
+    assert kill_repeatedly(tmp_path, kills=3, days=2)["kills"] == 3
