@@ -137,7 +137,7 @@ def inspect(
     from pipeline.ingest.sources import find_files
     from pipeline.ingest.trips import load_trips
 
-    files = find_files(settings.trips, date and [date], settings.cache, settings.bucket)
+    files = find_files(settings.trips, [date] if date else None, settings.cache, settings.bucket)
     return Outcome(
         inspection_summary(inspect_trips(load_trips(files, settings.reading, settings.cache)))
     )

@@ -82,7 +82,7 @@ def _explain(problem: ErrorDetails, document: Document) -> str:
     elif problem["type"] == "missing":
         message = "is missing. Add it"
     elif problem["type"] == "model_type":
-        message = f"is a section. Indent its keys below it: {', '.join(_keys(location))}"
+        message = f"is a section. Indent its keys below it: {', '.join(keys_at(location))}"
     elif cause:
         message = str(cause)
     else:
@@ -93,15 +93,15 @@ def _explain(problem: ErrorDetails, document: Document) -> str:
 
 
 def _unknown_key(location: Location) -> str:
-    key, known = str(location[-1]), _keys(location[:-1])
+    key, known = str(location[-1]), keys_at(location[:-1])
     if close := get_close_matches(key, known, 1, 0.7):
         return f"unknown key. Rename it to {close[0]}, if that is meant, or remove it"
-    if homes := [section for section in _keys(()) if key in _keys((section,))]:
+    if homes := [section for section in keys_at(()) if key in keys_at((section,))]:
         return f"unknown key here. Indent it below {homes[0]}"
     return f"unknown key. Remove it, or use one of {', '.join(known)}"
 
 
-def _keys(location: Location) -> list[str]:
+def keys_at(location: Location) -> list[str]:
     """The keys of the section at a location; none if it is not a section."""
     section: type[BaseModel] | None = Config
     for part in location:

@@ -129,11 +129,11 @@ class AreaSettings(Section):
 class Config(Section):
     trips: Annotated[OneOrMore[Annotated[str, BeforeValidator(_source)]], Field(min_length=1)]
     window: WindowSettings = Field(default_factory=lambda: WindowSettings.model_validate({}))
-    windows: dict[Annotated[str, AfterValidator(_window_name)], Hours] = {}
+    windows: dict[Annotated[str, AfterValidator(_window_name)], Hours] = Field({})
     measure: Word[Measure] = "returns"
     timezone: Annotated[str, AfterValidator(_timezone)] | None = None
     date_order: Word[DateOrder] | None = None
-    columns: dict[str, str] = {}
+    columns: dict[str, str] = Field({})
     stations: Folder | None = None
     download: DownloadSettings = Field(default_factory=DownloadSettings)
     model: ModelSettings = Field(default_factory=ModelSettings)

@@ -27,7 +27,7 @@ def _capacity(places: Places) -> dict[str, Floats]:
         )
     typical = places.typical(log_docks)
     distance_m, rows = places.neighbours
-    docks = np.nan_to_num(network.capacity, nan=np.nanmedian(network.capacity))
+    docks = np.nan_to_num(network.capacity, nan=float(np.nanmedian(network.capacity)))
     return {
         "log docks": np.where(np.isnan(places.capacity), typical, np.log(places.capacity)),
         "log docks of neighbours": typical,

@@ -85,7 +85,7 @@ class PoissonForecast(Forecast):
                 low < 0, np.maximum(high - stride, middle), np.minimum(low + stride, middle)
             )
             stride *= 2
-        return high / self.days
+        return np.asarray(high / self.days)
 
     def cdf(self, count: Floats) -> Floats:
         chance = _poisson_lognormal_cdf(

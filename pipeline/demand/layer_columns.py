@@ -44,7 +44,8 @@ def _property(layer: Layer, label: str, key: str) -> list[object]:
     names = {name.casefold(): name for name in layer.properties[0]}
     if key.casefold() not in names:
         raise ConfigError(
-            f"model.covariates: {label} has no property {key!r}. It has: {', '.join(names.values())}."
+            f"model.covariates: {label} has no property {key!r}. "
+            f"It has: {', '.join(names.values())}."
         )
     return [properties.get(names[key.casefold()]) for properties in layer.properties]
 

@@ -50,4 +50,5 @@ def pit(forecast: Forecast, count: Floats, rng: np.random.Generator) -> Floats:
 def covered(forecast: Forecast, count: Floats) -> Floats:
     """The chance that each randomised PIT lies in the central 90%."""
     below, upto = forecast.cdf(count - 1), forecast.cdf(count) + 1e-12
-    return (np.clip(upto, 0.05, 0.95) - np.clip(below, 0.05, 0.95)) / (upto - below)
+    inside = np.clip(upto, 0.05, 0.95) - np.clip(below, 0.05, 0.95)
+    return np.asarray(inside / (upto - below))

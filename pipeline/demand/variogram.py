@@ -21,7 +21,7 @@ class Variogram:
 
 
 def variogram(model: DemandModel, values: Floats, days: Floats) -> Variogram:
-    """The model's curve comes from drawing the same pairs from its prior, which serves any family."""
+    """The fitted curve comes from drawing the same pairs from the model, whatever its family."""
     rng, xy_m = np.random.default_rng(0), model.network.xy_m
     # Random pairs are rarely close, so each station's neighbours are added.
     _, neighbours = model.network.stations.neighbours

@@ -88,7 +88,7 @@ def _bounds(prior: Prior, data: Data) -> Floats:
     mean_square = np.mean((data.stand_ins.values - prior.mean) ** 2)
     variance = (mean_square if mean_square > 1e-24 else 1) * np.array([1e-6, 1e3])
     term = [variance, np.array([spacing / 10, size * 100])]
-    return np.log([*term * len(prior.kernel.terms), variance]).T  # type: ignore[no-any-return]
+    return np.log([*term * len(prior.kernel.terms), variance]).T
 
 
 def _starts(start: Prior, bounds: Floats) -> list[Prior]:

@@ -79,7 +79,7 @@ class Poisson:
         return StandIns(np.log((self.counts + 0.5) / self.exposure), 1 / (self.counts + 0.5))
 
     def centre(self) -> float:
-        """By the moments of a log-normal rate: the mean of log counts runs high where zeros abound."""
+        """By the moments of a log-normal rate: a mean of logs runs high among zeros."""
         rate = (self.counts.sum() + 0.5) / self.exposure.sum()
         squared = (self.counts * (self.counts - 1)).sum() / (self.exposure**2).sum()
         return float(np.log(rate) - np.log(max(squared / rate**2, 1)) / 2)

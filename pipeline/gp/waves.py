@@ -48,13 +48,13 @@ class Waves:
             (_cosine(down + turn) * self.amplitudes) @ _cosine(across - turn).T
             for turn in (0, np.pi / 2)
         )
-        return np.add(*terms).ravel()  # type: ignore[no-any-return]
+        return np.ravel(np.add(*terms))
 
 
 def _cosine(angles: Floats) -> Floats:
     """Single precision is ample once whole turns are removed, and many times faster."""
     whole_turns = np.rint(angles / (2 * np.pi)) * (2 * np.pi)
-    return np.cos((angles - whole_turns).astype(np.float32))
+    return np.cos(np.asarray(angles - whole_turns, np.float32))
 
 
 def _spectrum(term: Term, dimensions: int, rng: np.random.Generator) -> Floats:
