@@ -22,6 +22,7 @@ def count_stations(trips: Trips, window: Window, measure: Measure) -> StationCou
     visits = trips.visits({*map(day_number, needed)})
     places = identify(trips, visits, {*map(day_number, days_touched(window))})
     reason = exclusion_reasons(places, visits)
+    _require_positions(places, visits, reason)
     events, hourly = window_events(trips, window, places)
     shape = len(window.dates), len(places.stations) + 1  # the last column is "no station"
     returns, departures = daily(events, 1, shape), daily(events, -1, shape)
@@ -31,7 +32,7 @@ def count_stations(trips: Trips, window: Window, measure: Measure) -> StationCou
     is_open |= (returns + departures)[:, :-1] > 0
     kept = np.flatnonzero(is_open.any(axis=0) & np.array([not why for why in reason], bool))
     if not len(kept):
-        raise _no_stations(reason)
+        raise DataError("No public station has a ride on the window's days.")
     totals = {"returns": returns.sum(axis=0), "departures": departures.sum(axis=0)}
     totals["net"] = totals["returns"] + totals["departures"]
     ids, names = places.stations.ids, places.stations.names
@@ -88,10 +89,12 @@ def _subset(stations: Stations, kept: Ints) -> Stations:
     return Stations(ids, names, *(column[kept] for column in numbers))
 
 
-def _no_stations(reason: list[str]) -> DataError:
-    if NO_POSITION in reason:
-        return DataError(
-            "The trips give no station positions. Set `stations` to a table with station_id (or "
-            "name), longitude and latitude, or name the positions' headings under `columns`."
+def _require_positions(places: Places, visits: Columns, reason: list[str]) -> None:
+    lacking = np.array([why == NO_POSITION for why in (*reason, "")])
+    rides = (visits["departures"] + visits["returns"]) * (visits["station"] > 0)
+    if rides[lacking[places.of_code[visits["station"]]]].sum() > rides.sum() / 2:
+        raise DataError(
+            "Most rides are at stations with no readable position. Set `stations` to a table with "
+            "station_id (or name), longitude and latitude, or give the positions' headings under "
+            "`columns`. Positions are degrees, such as -73.98."
         )
-    return DataError("No public station has a ride on the window's days.")

@@ -25,6 +25,7 @@ _FAR_M = 50_000
 _STRAY_M = 1000
 _STRAY_SPACINGS = 3
 _FEW = 0.25
+_ODD_RIDES, _ODD_SHARE = 2, 0.02  # next to no departures: in all, and beside a typical station
 
 
 def reasons(stations: Stations, departures: Floats, returns: Floats) -> list[str]:
@@ -72,14 +73,22 @@ def _other_series(in_new_jersey: Flags, departures: Floats, returns: Floats) -> 
 
 
 def _only_ridden_to(x: Floats, y: Floats, departures: Floats, returns: Floats) -> Flags:
-    """A few returns, no departures, and well away from every station that has some."""
-    strays: Flags = departures == 0
-    home_x, home_y = x[~strays], y[~strays]
-    if not strays.any() or len(home_x) < 2 or returns[strays].sum() > _FEW * returns.sum():
-        return np.zeros_like(strays)
-    sample = slice(None, None, len(home_x) // 50 + 1)
-    apart_m = distance_m(home_x[sample, None], home_y[sample, None], home_x, home_y)
-    reach_m = max(_STRAY_M, _STRAY_SPACINGS * np.median(np.partition(apart_m, 1)[:, 1]))
-    for n in np.flatnonzero(strays):
-        strays[n] = distance_m(x[n], y[n], home_x, home_y).min() > reach_m
+    """A few returns, next to no departures, and well away from every station that has some."""
+    leaves = departures > 0
+    if leaves.sum() < 2 or returns[~leaves].sum() > _FEW * returns.sum():
+        return np.zeros_like(leaves)
+    typical = float(np.median(departures[leaves]))
+    strays: Flags = departures <= min(_ODD_RIDES, _ODD_SHARE * typical)
+    if strays.any():
+        reach_m = max(_STRAY_M, _STRAY_SPACINGS * _spacing_m(x[leaves], y[leaves]))
+        for n in np.flatnonzero(strays):
+            near = distance_m(x[n], y[n], x, y) <= reach_m
+            strays[n] = departures[near].sum() == departures[n]
     return strays
+
+
+def _spacing_m(x: Floats, y: Floats) -> float:
+    """The median distance to the nearest neighbour, over a sample of stations."""
+    sample = slice(None, None, len(x) // 50 + 1)
+    apart_m = distance_m(x[sample, None], y[sample, None], x, y)
+    return float(np.median(np.partition(apart_m, 1)[:, 1]))

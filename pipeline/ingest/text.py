@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -20,10 +21,12 @@ _HEADER_CHARACTERS = 8000  # the sniffer takes quadratic time
 
 
 def encoding_of(data: bytes, name: str) -> str:
-    match = from_bytes(data, cp_isolation=ENCODINGS, threshold=10, enable_fallback=True).best()
-    if match is None:
+    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=10)
+    if (best := matches.best()) is None:
         raise DataError(f"{name} is not text in a known encoding. Save it as CSV in UTF-8.")
-    return match.encoding
+    # Accents are never valid UTF-8 by chance, however untidy the detector finds the text.
+    is_utf8 = any(match.encoding == "utf_8" for match in matches) and not data.isascii()
+    return "utf_8" if is_utf8 else best.encoding
 
 
 def decode(data: bytes, name: str) -> str:
@@ -43,7 +46,7 @@ def read_text(path: Path, limit_bytes: int = limits.TEXT_BYTES) -> str:
 
 def heading_key(heading: str) -> str:
     """`Start Time`, `start_time` and `STARTTIME` are one heading."""
-    return re.sub(r"[\W_]", "", heading.casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).casefold())
 
 
 def split_rows(lines: Iterator[str] | Sequence[str], separator: str) -> Iterator[list[str]]:

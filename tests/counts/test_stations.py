@@ -142,3 +142,11 @@ def test_gbfs_joins_on_short_name_and_zero_capacity_is_unknown(tmp_path):
     feed = write(tmp_path, {"feed.json": json.dumps({"data": {"stations": entries}})}) / "feed.json"
     stations = count(with_rides_to(tmp_path, [], stations=feed)).stations
     np.testing.assert_array_equal(stations.capacity, [np.nan, 31, np.nan])
+
+
+def test_an_odd_departure_does_not_make_a_stray_a_station_of_a_busy_system(tmp_path):
+    grove, exchange = Dock("3186", "Grove", 40.7196, -74.0431), Dock("3183", "Exch", 40.716, -74.04)
+    rides = [*morning(rides=400), ride("2024-03-19 09:00", grove, grove, number=1)]
+    assert grove.id not in by_id(load(tmp_path, modern(rides)))
+    rides.append(ride("2024-03-19 09:00", exchange, grove, number=2))
+    assert by_id(load(tmp_path, modern(rides)))[grove.id] == 2

@@ -3,7 +3,7 @@ import os
 import subprocess
 import sys
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date
 from pathlib import Path
 
@@ -11,10 +11,22 @@ import pytest
 
 from pipeline.errors import ConfigError, DataError, TryLater
 from pipeline.ingest.cache import clear_cache, list_cache
-from pipeline.ingest.reader import build
+from pipeline.ingest.reader import blocks, build
 from pipeline.ingest.sources import find_files
 from pipeline.ingest.store import stored
-from tests.ingest.made import MORNING, NOWHERE, B, by_id, load, modern, morning, read, write
+from tests.ingest.made import (
+    MORNING,
+    NOWHERE,
+    B,
+    Dock,
+    by_id,
+    load,
+    modern,
+    morning,
+    read,
+    write,
+    zipped,
+)
 from tests.ingest.test_archives import parquet
 
 TEXT = modern(morning())
@@ -83,6 +95,22 @@ def test_damage_anywhere_is_rebuilt(tmp_path, suffix):
         assert by_id(load(tmp_path, {})) == MORNING
     clear_cache(tmp_path / "cache")
     assert by_id(held) == MORNING
+
+
+def test_the_entry_is_the_same_however_threads_take_turns(tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "HEAD_BYTES", 1000)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 1000)
+    docks = [Dock(str(n), f"Dock {n}") for n in range(400)]
+    rides = [replace(one, to=dock) for one, dock in zip(morning(rides=400), docks, strict=True)]
+    write(
+        tmp_path / "in", {"a.zip": zipped({"1.csv": modern(rides[:200]), "2.csv": modern(rides)})}
+    )
+    entries = set()
+    for threads in (1, 8):
+        monkeypatch.setattr(build.pa, "cpu_count", lambda threads=threads: threads)
+        entries.add(load(tmp_path, {}).shelf.files[0].path.read_bytes())
+        clear_cache(tmp_path / "cache")
+    assert len(entries) == 1
 
 
 def test_concurrent_runs_parse_once(tmp_path):

@@ -56,3 +56,20 @@ def test_gbfs_3_gives_names_as_translations():
     assert station[:5] == ("", "u", "Pier 2", 2, 1)
     with pytest.raises(DataError, match="not a GBFS station_information"):
         parse_stations('{"data": {"stations": [{"num_bikes_available": 3}]}}', "status.json")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "title: Café",
+        "trips: données/été.csv\n",
+        "a: Zürich – 8°\n",
+        "x\x1b[1m,é\x1b[0m",
+        "a: b\n",
+        "",
+    ],
+)
+def test_short_texts_decode(tmp_path, text, encoding):
+    (tmp_path / "short").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "short") == text
