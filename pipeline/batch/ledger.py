@@ -10,8 +10,11 @@ from datetime import date
 from pathlib import Path
 
 from pipeline.batch.recipe import RESULTS_VERSION
+from pipeline.batch.reports import STATE
 from pipeline.batch.supply import Holding
 from pipeline.publish import write_whole
+
+_FILE = f"{STATE}/ledger.json"
 
 
 @dataclass(frozen=True)
@@ -21,9 +24,9 @@ class Ledger:
     pages: str = ""  # digest of what the index shows
 
 
-def read_ledger(path: Path) -> Ledger:
+def read_ledger(output: Path) -> Ledger:
     try:
-        version, holdings, gaps, pages = json.loads(path.read_bytes())
+        version, holdings, gaps, pages = json.loads((output / _FILE).read_bytes())
         holdings = {
             stamp: Holding(identity, frozenset(map(date.fromisoformat, days)))
             for stamp, (identity, days) in holdings.items()
@@ -33,12 +36,13 @@ def read_ledger(path: Path) -> Ledger:
     return Ledger(holdings, gaps, pages) if version == RESULTS_VERSION else Ledger()
 
 
-def write_ledger(ledger: Ledger, path: Path) -> None:
+def write_ledger(ledger: Ledger, output: Path) -> None:
     holdings = {
         stamp: (holding.identity, sorted(map(str, holding.days)))
         for stamp, holding in ledger.holdings.items()
     }
-    if ledger != read_ledger(path):
+    if ledger != read_ledger(output):
         write_whole(
-            path, json.dumps([RESULTS_VERSION, holdings, ledger.gaps, ledger.pages]).encode()
+            output / _FILE,
+            json.dumps([RESULTS_VERSION, holdings, ledger.gaps, ledger.pages]).encode(),
         )

@@ -11,7 +11,7 @@ from pipeline.batch.reports import Report
 from pipeline.batch.supply import Part, Supply
 from pipeline.config.settings import Config
 from pipeline.config.when import ScheduleSettings
-from pipeline.counts.window import days_needed, days_touched
+from pipeline.counts.window import DAY, days_needed, days_touched
 from pipeline.errors import TryLater
 from pipeline.ingest.simulator.files import VERSION as SIMULATOR_VERSION
 from pipeline.ingest.sources import digest
@@ -72,7 +72,7 @@ class Planner:
         job, supply = entry.job, self.supply
         if supply is None:
             return self._order(entry, job, (), f"simulator {SIMULATOR_VERSION}")
-        parts = supply.parts_for(days_read(job, self.config))
+        parts = supply.parts_for(self.config.days_needed(job.window))
         if broken := [part for part in parts if part in self.unreadable]:
             return entry.failed(self.unreadable[broken[0]])
         missing = {day for day in days_touched(job.window) if not supply.covers(day)}
@@ -92,6 +92,13 @@ class Planner:
         job = replace(job, window=replace(job.window, dates=tuple(whole)))
         return self._order(entry, job, parts, supply.identity(parts))
 
+    def uncovered(self, entry: Entry, cause: str) -> Entry:
+        """For hours that the rides turn out to lack: on the data's last day, they may yet come."""
+        last = max(days_touched(entry.job.window))
+        if self.supply and self.supply.is_awaited(last + DAY):
+            return self._wait(entry, last)
+        return entry.lacking("gap", cause)
+
     def _wait(self, entry: Entry, day: date) -> Entry:
         """The operator publishes by the month, so lateness counts from the month's end."""
         if (self.as_of - month_end(day)).days > self.schedule.overdue_days:
@@ -102,16 +109,13 @@ class Planner:
     def _order(self, entry: Entry, job: Job, parts: tuple[Part, ...], inputs: str) -> Entry:
         settings = digest([self.settings, self.schedule.every, entry.job.window])
         recipe = Recipe(RESULTS_VERSION, settings, inputs)
+        if recipe.key in self.gaps:
+            return self.uncovered(entry, self.gaps[recipe.key])
+        if not (reason := _why_make(entry.report, recipe)):
+            return entry
         missing = tuple(day for day in entry.job.window.dates if day not in job.window.dates)
-        entry = replace(entry, order=Order(job, self.schedule.every, missing, parts, recipe))
-        if digest([recipe]) in self.gaps:
-            return entry.lacking("gap", self.gaps[digest([recipe])])
-        reason = _why_make(entry.report, recipe)
-        return replace(entry, state="planned", detail=reason) if reason else entry
-
-
-def days_read(job: Job, config: Config) -> tuple[date, ...]:
-    return days_needed(job.window)
+        order = Order(job, self.schedule.every, missing, parts, recipe)
+        return replace(entry, state="planned", detail=reason, order=order)
 
 
 def _gap_cause(missing: set[date], whole: list[date]) -> str:

@@ -26,6 +26,10 @@ class Recipe:
     config: str
     inputs: str
 
+    @property
+    def key(self) -> str:
+        return digest([self])
+
     def changes_since(self, earlier: "Recipe") -> str:
         names = [f.name for f in fields(self) if getattr(self, f.name) != getattr(earlier, f.name)]
         return f"{' and '.join(names).replace('_', ' ')} changed"

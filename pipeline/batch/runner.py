@@ -1,22 +1,21 @@
 """Work out which periods are due, make what is missing or stale, and stop."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import date
 
 from pipeline.batch.ledger import Ledger, read_ledger, write_ledger
 from pipeline.batch.periods import Job, due_jobs, month_of
-from pipeline.batch.plan import Entry, Failure, Planner, days_read
+from pipeline.batch.plan import Entry, Failure, Planner
 from pipeline.batch.recipe import settings_digest, windows_of
-from pipeline.batch.reports import STATE, jobs_on_disk, read_report
+from pipeline.batch.reports import jobs_on_disk, read_report
 from pipeline.batch.site import claimed, write_site
 from pipeline.batch.summary import BatchSummary
 from pipeline.batch.supply import Holding, Listed, Part, Supply, find_parts, is_simulated
 from pipeline.batch.workers import Workers, start_workers
 from pipeline.config.settings import Config
 from pipeline.errors import ConfigError
-from pipeline.ingest.sources import digest
 from pipeline.progress import advance
 
 
@@ -29,38 +28,25 @@ def run_batch(
 ) -> BatchSummary:
     if not (schedule := config.schedule):
         raise ConfigError("batch needs a schedule. Add one, with every and from, or use run.")
-    windows, simulated = windows_of(config), is_simulated(config)
-    due = list(due_jobs(schedule, windows, as_of))
+    output, simulated, settings = config.output, is_simulated(config), settings_digest(config)
+    due = list(due_jobs(schedule, windows_of(config), as_of))
     parts, outage = find_parts(config)
-    ledger_file = config.output / STATE / "ledger.json"
     with (
-        nullcontext() if dry_run else claimed(config.output),
+        nullcontext() if dry_run else claimed(output),
         start_workers(config, workers, None if dry_run else scheduler) as pool,
     ):
-        ledger = read_ledger(ledger_file)
-        needed = _needed(parts, due, config, dry_run)
-        ledger, unreadable = _survey(ledger, parts, needed, pool)
+        needed = _needed(parts, due, config, downloads=not dry_run)
+        ledger, unreadable = _survey(read_ledger(output), parts, needed, pool)
         supply = None if simulated else Supply(parts, ledger.holdings)
-        planner = Planner(
-            config, schedule, as_of, settings_digest(config), supply, unreadable, ledger.gaps
-        )
+        planner = Planner(config, schedule, as_of, settings, supply, unreadable, ledger.gaps)
         entries = [planner.decide(_found(job, config)) for job in due]
-        if dry_run:
-            return BatchSummary(
-                as_of, config.output, schedule.every, entries, simulated, dry_run, outage
-            )
-        write_ledger(ledger, ledger_file)
-        entries, ledger = _make(entries, ledger, pool, config)
-        others = (
-            _found(job, config)
-            for job in set(jobs_on_disk(config.output, schedule.every, windows)) - set(due)
-        )
-        entries += [e for e in others if e.report and e.report.every == schedule.every]
-        entries.sort(key=lambda entry: (entry.job.period, list(windows).index(entry.job.name)))
-        summary = BatchSummary(
-            as_of, config.output, schedule.every, entries, simulated, dry_run, outage
-        )
-        write_ledger(replace(ledger, pages=write_site(summary, config, ledger.pages)), ledger_file)
+        summary = BatchSummary(as_of, output, schedule.every, entries, simulated, dry_run, outage)
+        if not dry_run:
+            write_ledger(ledger, output)
+            entries, gaps = _make(entries, planner, pool)
+            summary = replace(summary, entries=_with_earlier(entries, config, schedule.every))
+            pages = write_site(summary, config, ledger.pages)
+            write_ledger(Ledger(ledger.holdings, gaps, pages), output)
     return summary
 
 
@@ -69,18 +55,20 @@ def _found(job: Job, config: Config) -> Entry:
 
 
 def _needed(
-    parts: Sequence[Part], due: Sequence[Job], config: Config, dry_run: bool
-) -> Iterator[Part]:
-    """Only the operator's file names are trusted. A dry run fetches nothing."""
-    months = {month_of(day) for job in due for day in days_read(job, config)}
-    for part in parts:
-        may_matter = not part.series or part.may_hold(months)
-        if months and may_matter and not (dry_run and isinstance(part.source, Listed)):
-            yield part
+    parts: Sequence[Part], due: Sequence[Job], config: Config, downloads: bool
+) -> list[Part]:
+    """Only the operator's own file names are trusted to say what is inside."""
+    months = {month_of(day) for job in due for day in config.days_needed(job.window)}
+    return [
+        part
+        for part in parts
+        if months and (not part.series or part.may_hold(months))
+        if downloads or not isinstance(part.source, Listed)
+    ]
 
 
 def _survey(
-    ledger: Ledger, parts: Sequence[Part], needed: Iterator[Part], pool: Workers
+    ledger: Ledger, parts: Sequence[Part], needed: Sequence[Part], pool: Workers
 ) -> tuple[Ledger, dict[Part, Failure]]:
     """Fetch and parse each new part once, before any period asks for it."""
     holdings = {p.stamp: ledger.holdings[p.stamp] for p in parts if p.stamp in ledger.holdings}
@@ -96,20 +84,30 @@ def _survey(
 
 
 def _make(
-    entries: Sequence[Entry], ledger: Ledger, pool: Workers, config: Config
-) -> tuple[list[Entry], Ledger]:
-    """A task answers with nothing, a Failure, or the cause of a gap that only counting shows."""
-    planned = [(e, e.order) for e in entries if e.state == "planned" and e.order]
-    outcomes, gaps = {}, dict(ledger.gaps)
-    results = pool("make", [order for _, order in planned])
-    for done, (position, result) in enumerate(results, 1):
+    entries: Sequence[Entry], planner: Planner, pool: Workers
+) -> tuple[list[Entry], dict[str, str]]:
+    """A task answers with nothing, a Failure, or the cause of a gap that only the rides show."""
+    planned = [(entry, entry.order) for entry in entries if entry.order]
+    outcomes, gaps = {}, dict(planner.gaps)
+    if planned:
+        advance("Making reports", 0, len(planned))
+    for position, result in pool("make", [order for _, order in planned]):
         entry, order = planned[position]
         if isinstance(result, Failure):
             entry = entry.failed(result)
         elif result:
-            entry, gaps[digest([order.recipe])] = entry.lacking("gap", result), result
+            entry, gaps[order.recipe.key] = planner.uncovered(entry, result), result
         else:
-            entry = replace(_found(entry.job, config), state="made", detail=entry.detail)
-        advance(f"{entry.job.folder}: {entry.state}", done, len(planned))
+            entry = replace(_found(entry.job, planner.config), state="made", detail=entry.detail)
         outcomes[entry.job] = entry
-    return [outcomes.get(entry.job, entry) for entry in entries], replace(ledger, gaps=gaps)
+        advance(f"{entry.job.folder}: {entry.state}", len(outcomes), len(planned))
+    return [outcomes.get(entry.job, entry) for entry in entries], gaps
+
+
+def _with_earlier(entries: Sequence[Entry], config: Config, every: str) -> list[Entry]:
+    """Adds the reports on disk that are not due in this run, so that the index loses none."""
+    windows = windows_of(config)
+    others = {*jobs_on_disk(config.output, every, windows)} - {entry.job for entry in entries}
+    found = (_found(job, config) for job in others)
+    kept = [entry for entry in found if entry.report and entry.report.every == every]
+    return sorted([*entries, *kept], key=lambda e: (e.job.period, [*windows].index(e.job.name)))

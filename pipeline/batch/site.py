@@ -70,7 +70,6 @@ def _refuse_to_overwrite(output: Path) -> None:
 
 def _as_shown(entry: Entry) -> Entry:
     """The pages do not depend on which run made a report."""
-    entry = replace(entry, order=None)
     return replace(entry, state="current", detail="") if entry.state == "made" else entry
 
 

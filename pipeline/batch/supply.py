@@ -10,8 +10,7 @@ from pipeline.batch.periods import month_end, month_of
 from pipeline.config.settings import Config
 from pipeline.counts.window import DAY
 from pipeline.errors import ConfigError, DataError, NetworkDown
-from pipeline.ingest.bucket.http import Remote
-from pipeline.ingest.bucket.listing import SERIES, Series, list_bucket
+from pipeline.ingest.bucket.remote import SERIES, Remote, Series
 from pipeline.ingest.names import months_in, series_of
 from pipeline.ingest.sources import MIXED, digest, find_files, stamp
 
@@ -128,6 +127,8 @@ def find_parts(config: Config) -> tuple[list[Part], NetworkDown | None]:
     parts = [_local_part(path, config) for path in sorted(paths.values())]
     if not (wanted := [series for series in SERIES if series in config.trips]):
         return parts, None
+    from pipeline.ingest.bucket.listing import list_bucket
+
     listing = list_bucket(config.cache, config.bucket)
     return parts + [
         Part(Listed(series, month, remote), series, frozenset([month]), digest([month, remote]))

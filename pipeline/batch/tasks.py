@@ -1,5 +1,6 @@
 """What workers do: read a part of the trips, or make one report. Either may safely be repeated."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -10,7 +11,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from pipeline.batch.periods import month_of
-from pipeline.batch.plan import Order, days_read
+from pipeline.batch.plan import Order
 from pipeline.batch.recipe import content_digest, windows_of
 from pipeline.batch.reports import COUNT_COLUMNS, COUNTS, STATE
 from pipeline.batch.supply import Holding, Listed, Part
@@ -25,7 +26,7 @@ from pipeline.ingest.store.rides import day_of
 from pipeline.ingest.store.stored import open_stored
 from pipeline.ingest.trips import load_trips
 from pipeline.outputs import RUN_OUTPUTS, Writer, write_outputs
-from pipeline.progress import Timings, stage
+from pipeline.progress import Timings, log, stage
 from pipeline.publish import exclusive
 from pipeline.render.tables import write_csv
 from pipeline.result import Result
@@ -43,12 +44,24 @@ def survey(config: Config, part: Part) -> Holding:
     return Holding(part.stamp if is_listed else digest([path.name, content_digest(path)]), days)
 
 
+@contextmanager
+def _warnings_only() -> Iterator[None]:
+    """The run counts reports; each one's own stages would bury that."""
+    level = log.level
+    log.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
+@_warnings_only()
 def make(config: Config, order: Order) -> str | None:
     """Publish the report, or return the cause of the gap that prevents it."""
     window, timings = order.job.window, Timings()
     with stage(timings, "ingest", "Reading trips"):
         paths = [str(path) for part in order.parts if (path := _local(part, config))]
-        days = days_read(order.job, config)
+        days = config.days_needed(window)
         files = find_files(paths or config.trips, days, config.cache, config.bucket)
         trips = load_trips(files, config.reading, config.cache)
     try:

@@ -30,10 +30,11 @@ def write_thumbnail(result: Result, folder: Path) -> None:
 
 
 def legend(result: Result) -> dict[str, Any]:
-    """Enough to draw the colour bar in a page."""
-    colours = _colours(result)
+    """Enough for a page to draw the colour bar and leave the right room for the picture."""
+    colours, (rows, columns) = _colours(result), result.surface.grid.shape
     shares = colours.share(np.array(colours.ticks)).round(4).tolist()
     return {
+        "aspect": round(columns / rows, 3),
         "colours": [f"#{bytes(colour).hex()}" for colour in colours.colours[::17]],
         "ticks": list(zip(shares, colours.labels, strict=True)),
     }

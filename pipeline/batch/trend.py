@@ -8,7 +8,7 @@ from datetime import date
 from pipeline.batch.plan import Entry
 from pipeline.batch.reports import Report
 
-_MOST_DOTS = 70
+_MOST_DOTS, _MOST_DATES = 70, 6
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Trend:
     dots: list[list[tuple[float, float, str]]]  # for each window, with a label
     levels: list[tuple[float, str]]
     gaps: list[tuple[float, float]]  # left edge and width
-    dates: tuple[str, str]
+    dates: list[tuple[float, str]]
 
 
 def trend(
@@ -58,7 +58,7 @@ def trend(
         dots=[list(filter(None, own)) for own in points if len(periods) <= _MOST_DOTS],
         levels=[(down(level), _level_label(level, spell)) for level in levels],
         gaps=[(round(across[period] - step / 2, 3), round(step, 3)) for period in sorted(gaps)],
-        dates=(_short(first), _short(last)),
+        dates=_dates(across),
     )
 
 
@@ -85,5 +85,9 @@ def _level_label(level: float, spell: str) -> str:
     return format(level, spell if spell.endswith("%") else ",.10g")
 
 
-def _short(day: date) -> str:
-    return f"{day.day} {day:%b %Y}"
+def _dates(across: dict[date, float]) -> list[tuple[float, str]]:
+    """Evenly spaced periods, ending on the latest. The year shows once days are too fine."""
+    periods = list(across)
+    chosen = periods[:: -math.ceil(len(periods) / _MOST_DATES)]
+    is_long = (periods[-1] - periods[0]).days > 300
+    return [(across[day], f"{day:%b %Y}" if is_long else f"{day.day} {day:%b}") for day in chosen]

@@ -13,7 +13,7 @@ from pipeline.ingest.bucket.settings import Download
 from pipeline.ingest.names import is_simulated, may_hold_trips, months_in, series_of
 
 if TYPE_CHECKING:
-    from pipeline.ingest.bucket.listing import Series
+    from pipeline.ingest.bucket.remote import Series
 
 SERIES = ("citibike", "citibike-jc")
 CACHE_FOLDERS = ("rides", "simulated", "downloads")

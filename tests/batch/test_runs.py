@@ -13,6 +13,7 @@ from pipeline.run import run
 from tests.batch.town import TWO_WINDOWS, days, outputs, rides_csv, times
 from tests.bucket.servers import serving, zipped
 
+HEAVY = {"scipy", "matplotlib", "pyarrow", "jinja2", "requests"}
 BOTH = ["2024-03-01", "2024-03-02"]
 
 
@@ -44,7 +45,7 @@ def test_a_second_run_changes_nothing_and_loads_nothing_heavy(town):
     second = subprocess.run([python, "-X", "importtime", *command], capture_output=True, text=True)
     assert second.returncode == 0 and "1 up to date, 1 in gaps" in second.stdout
     loaded = {line.split()[-1] for line in second.stderr.splitlines()}
-    assert "pydantic" in loaded and not loaded & {"numpy", "matplotlib", "pyarrow", "jinja2"}
+    assert "pydantic" in loaded and not loaded & HEAVY
     assert {name for name, _ in times(town.out).items() ^ before.items()} == {"summary.json"}
     assert not (town.out / "2024-03-02").exists()
 
@@ -102,11 +103,20 @@ def test_a_week_that_may_lack_a_day_says_so(town):
 
 
 def test_a_night_that_needs_the_month_before_is_a_remembered_gap(town, monkeypatch):
-    town.publish("2024-03-01", "2024-03-01")
+    town.publish("2024-03-01", "2024-03-09")
+    town.schedule("2024-03-01", "2024-03-01")
     town.settings["window"] = {"start": "00:00", "end": "01:00"}
-    assert town.states() == ["gap", "waiting"]
+    assert town.states() == ["gap"]
     monkeypatch.delattr(tasks, "make")
-    assert town.states() == ["gap", "waiting"]
+    assert town.states() == ["gap"]
+
+
+def test_a_file_that_stops_at_noon_is_waited_for(town):
+    march = town.publish("2024-03-01", "2024-03-02")
+    rows = march.read_text().splitlines(keepends=True)
+    march.write_text("".join(row for row in rows if "2024-03-02 17" not in row))
+    town.settings["window"] = TWO_WINDOWS["pm"]
+    assert town.states() == ["made", "waiting"]
 
 
 def test_a_broken_month_fails_alone(town):

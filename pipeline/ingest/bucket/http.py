@@ -4,7 +4,6 @@ import io
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
@@ -12,21 +11,13 @@ import requests
 import urllib3
 
 from pipeline.errors import NetworkDown, TryLater
+from pipeline.ingest.bucket.remote import Remote
 from pipeline.ingest.bucket.settings import Download
 
 T = TypeVar("T")
 _HEADERS = {"User-Agent": "bikeshare-demand-maps", "Accept-Encoding": "identity"}
 _CHUNK_BYTES = 1 << 20
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 8.0
-
-
-@dataclass(frozen=True)
-class Remote:
-    """One version of a file in the bucket."""
-
-    key: str
-    size: int
-    etag: str
 
 
 class Interrupted(Exception):

@@ -7,17 +7,14 @@ from dataclasses import astuple, dataclass
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Literal, get_args
 from xml.etree import ElementTree
 
 from pipeline.errors import NetworkDown
-from pipeline.ingest.bucket.http import Interrupted, Remote, bare_etag, get, retrying
+from pipeline.ingest.bucket.http import Interrupted, bare_etag, get, retrying
+from pipeline.ingest.bucket.remote import Remote, Series
 from pipeline.ingest.bucket.settings import Download
 from pipeline.progress import log
 from pipeline.publish import write_whole
-
-Series = Literal["citibike", "citibike-jc"]
-SERIES: tuple[Series, ...] = get_args(Series)
 
 _PREFIXES: Mapping[Series, str] = {"citibike": "", "citibike-jc": "JC-"}
 _KEY = r"(20\d\d)(0[1-9]|1[0-2])?[-_ ]citi?bike\w*[-_ ]tripdata(\.csv)?\.zip"

@@ -16,8 +16,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from pipeline.errors import DataError, NetworkDown, NotCovered, NotPublished, PipelineError
-from pipeline.ingest.bucket.http import RangeIgnored, Remote, Republished
-from pipeline.ingest.bucket.listing import Listing, Series, is_yearly, list_bucket, remembered
+from pipeline.ingest.bucket.http import RangeIgnored, Republished
+from pipeline.ingest.bucket.listing import Listing, is_yearly, list_bucket, remembered
+from pipeline.ingest.bucket.remote import Remote, Series
 from pipeline.ingest.bucket.settings import Download
 from pipeline.ingest.bucket.transfer import NoMonthlyMembers, copy_month, copy_whole, is_intact
 

@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from pipeline.errors import NotCovered
-from pipeline.ingest.bucket.http import Remote, RemoteFile, append
+from pipeline.ingest.bucket.http import RemoteFile, append
+from pipeline.ingest.bucket.remote import Remote
 from pipeline.ingest.bucket.settings import Download
 from pipeline.progress import advance
 

@@ -1,0 +1,60 @@
+"""index.html in a real browser."""
+
+import shutil
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import pytest
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+from tests.batch.town import Town
+
+TITLE = "<script>alert(1)</script> & co"
+
+
+@pytest.fixture(scope="module")
+def town(tmp_path_factory):
+    """Two reports round a gap, then a day still to come. A station vanishes on the last."""
+    town = Town(tmp_path_factory.mktemp("town"))
+    march = town.publish("2024-03-04", "2024-03-14", without=[13], per_hour=400)
+    rows = march.read_text().replace("Stop 0,", "<b>Stop</b>,").splitlines(keepends=True)
+    march.write_text("".join(row for row in rows if not ("03-14" in row and ",S0," in row)))
+    town.schedule("2024-03-12", "2024-03-15")
+    town.settings |= {"baseline": {"like_days": 4}}
+    town.settings["map"]["title"] = TITLE
+    assert town.states() == ["made", "gap", "made", "waiting"]
+    return town
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_the_index_in_a_browser(town, width):
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page, requests, errors = browser.new_page(viewport={"width": width, "height": 4000}), [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("console", lambda message: errors.append(message.text))
+        page.goto((town.out / "index.html").as_uri())
+        page.wait_for_load_state("networkidle")
+        assert page.inner_text("h1") == TITLE
+        assert page.locator(".flagged span").first.inner_text().startswith("<b>Stop</b>")
+        assert page.locator(".periods li > div").all_inner_texts() == ["Gap", "Waiting"]
+        assert page.locator("figure").count() == 3
+        assert page.locator("path").first.get_attribute("d").count("M") == 2  # broken at the gap
+        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        links = page.evaluate("[...document.links].map(a => a.href)")
+    assert not errors and all(url.startswith(("file:", "data:")) for url in requests)
+    assert [link for link in links if not Path(unquote(urlsplit(link).path)).exists()] == []
+
+
+def test_thumbnails_share_a_scale_that_the_data_cannot_move(town, tmp_path):
+    quiet = Town(tmp_path)
+    quiet.publish("2024-03-01", "2024-03-01")
+    reports = [each.run().entries[0].report for each in (town, quiet)]
+    assert reports[0].rides == 10 * reports[1].rides and reports[0].legend == reports[1].legend
+    pictures = (next(each.out.glob("2024*/thumbnail.png")) for each in (town, quiet))
+    busy, calm = (Image.open(p).convert("L").resize((1, 1)).getpixel((0, 0)) for p in pictures)
+    assert busy < calm - 20
