@@ -11,7 +11,8 @@ from pipeline.ingest.store.rides import distance_m
 NOT_PUBLIC = "depot, workshop or test dock"
 NO_POSITION = "no position"
 FAR_OFF = "far from every other station"
-STRAY = "belongs to another system"
+OTHER_SYSTEM = "belongs to another system"
+STRAY = "outside the system: ridden to, but hardly from"
 
 # Whole words and the operators' own phrases only: Wallabout St, Home Depot and Test Rd are real.
 _PRIVATE_START = re.compile(
@@ -38,10 +39,9 @@ def reasons(stations: Stations, departures: Floats, returns: Floats) -> list[str
     reason[rest[_far_off(x[rest], y[rest], departures[rest])]] = FAR_OFF
     rest = np.flatnonzero(reason == "")
     in_new_jersey = np.array([bool(_NEW_JERSEY_ID.fullmatch(stations.ids[n])) for n in rest], bool)
-    strays = _other_series(in_new_jersey, departures[rest], returns[rest])
-    reason[rest[strays | _only_ridden_to(x[rest], y[rest], departures[rest], returns[rest])]] = (
-        STRAY
-    )
+    reason[rest[_other_series(in_new_jersey, departures[rest], returns[rest])]] = OTHER_SYSTEM
+    rest = np.flatnonzero(reason == "")
+    reason[rest[_only_ridden_to(x[rest], y[rest], departures[rest], returns[rest])]] = STRAY
     return list(reason)
 
 

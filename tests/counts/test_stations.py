@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pipeline.counts.exclusions import FAR_OFF, NO_POSITION, NOT_PUBLIC, STRAY
+from pipeline.counts.exclusions import FAR_OFF, NO_POSITION, NOT_PUBLIC, OTHER_SYSTEM, STRAY
 from pipeline.counts.inspection import inspect_trips
 from tests.ingest.made import (
     MORNING,
@@ -116,17 +116,23 @@ def test_real_names_that_look_private_are_kept(tmp_path):
     assert len(by_id(with_rides_to(tmp_path, docks))) == 8
 
 
-@pytest.mark.parametrize("station_id", ["JC005", "3186"])
-def test_the_other_system_is_a_stray_unless_it_is_loaded(tmp_path, station_id):
+@pytest.mark.parametrize(("station_id", "reason"), [("JC005", OTHER_SYSTEM), ("3186", STRAY)])
+def test_the_other_system_is_a_stray_unless_it_is_loaded(tmp_path, station_id, reason):
     grove = Dock(station_id, "Grove St PATH", 40.7196, -74.0431)
     ridden_to = count(with_rides_to(tmp_path, [grove], both_ways=False))
-    assert [(e.station_id, e.reason) for e in ridden_to.excluded] == [(station_id, STRAY)]
+    assert [(e.station_id, e.reason) for e in ridden_to.excluded] == [(station_id, reason)]
     assert by_id(with_rides_to(tmp_path, [grove])) == MORNING | {station_id: 1}
 
 
 def test_a_station_within_the_system_needs_no_departures(tmp_path):
     trips = with_rides_to(tmp_path, [Dock("9000.01", "Hilltop")], both_ways=False)
     assert by_id(trips)["9000.01"] == 1
+
+
+def test_a_fringe_station_with_departures_earlier_in_the_month_is_no_stray(tmp_path):
+    fringe = Dock("9000.01", "Fringe St", 40.78)
+    rides = [*morning(), ride("2024-03-19 09:00", to=fringe), ride("2024-03-02 09:00", fringe)]
+    assert by_id(load(tmp_path, modern(rides))) == MORNING | {fringe.id: 1}
 
 
 def test_distance_alone_never_drops_a_cluster(tmp_path):
