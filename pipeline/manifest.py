@@ -36,6 +36,7 @@ def describe(result: Result) -> dict[str, Any]:
             for scheme, models in result.validation.scores.items()
         },
         "cautions": result.validation.cautions,
+        "comparison": result.comparison.describe() if result.comparison else None,
         "grid": {"epsg": grid.projection.epsg, "cell_m": grid.cell_m, "shape": grid.shape},
         "timings_s": result.timings,
     }

@@ -37,8 +37,29 @@ def _raster(result: Result, folder: Path) -> None:
     write_surface(result.surface, folder / "surface.tif", tags | {"source": result.trips.credit})
 
 
+def _report(result: Result, folder: Path) -> None:
+    from pipeline.report.findings import Findings
+    from pipeline.report.page import PICTURES, write_report
+
+    findings = Findings(
+        scene=result.scene,
+        validation=result.validation,
+        spacing_m=result.model.network.spacing_m,
+        tables=result.tables,
+        pictures={name: png for name in PICTURES if (png := folder / f"{name}.png").exists()},
+        comparison=result.comparison,
+        walk_m=result.config.areas.walk_m if result.config.areas else None,
+    )
+    write_report(findings, folder / "report.html")
+
+
 SITE_OUTPUTS: dict[str, Writer] = {"maps": _figures, "tables": _tables}
-RUN_OUTPUTS: dict[str, Writer] = {**SITE_OUTPUTS, "geojson": _geojson, "raster": _raster}
+RUN_OUTPUTS: dict[str, Writer] = {
+    **SITE_OUTPUTS,
+    "geojson": _geojson,
+    "raster": _raster,
+    "report": _report,
+}
 
 
 def write_outputs(

@@ -5,6 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from pipeline.analysis.comparison import Comparison
+from pipeline.analysis.hours import hourly_table
+from pipeline.analysis.quality import quality_tables
+from pipeline.analysis.rebalancing import rebalancing_table
+from pipeline.arrays import Floats
 from pipeline.config.settings import Config
 from pipeline.counts.station_counts import StationCounts
 from pipeline.demand.mapping import quantile_name
@@ -36,6 +41,9 @@ class Result:
     surface: Surface
     timings: Timings
     site_scores: SiteScores | None = None
+    comparison: Comparison | None = None
+    areas: Table | None = None
+    hourly: Mapping[str, Floats] | None = None  # a mean band for each hour
 
     @cached_property
     def stations(self) -> "GeoDataFrame":
@@ -61,17 +69,28 @@ class Result:
         figures["diagnostics"] = diagnostics.draw_diagnostics(scene, self.validation)
         if threshold is not None:
             figures["chance"] = maps.draw_chance(scene, threshold)
+        if self.hourly:
+            figures["hourly"] = maps.draw_hourly(scene, self.hourly)
+        if (comparison := self.comparison) and comparison.change is not None:
+            label = comparison.baseline.date_label
+            figures["change"] = maps.draw_change(scene, comparison.change, label)
         return figures
 
     @cached_property
     def tables(self) -> Mapping[str, Table]:
         """Each CSV under its file's name."""
-        tables: dict[str, Table] = {}
+        counts = self.counts
         if self.site_scores:
-            tables["sites"] = site_table(self.site_scores, self.counts.stations.names)
-        else:
-            tables["stations"] = station_table(self.counts, self.model, self.validation)
-        return {name: self._labelled(table) for name, table in tables.items()}
+            return {"sites": self._labelled(site_table(self.site_scores, counts.stations.names))}
+        tables: dict[str, Table | None] = {
+            "stations": station_table(counts, self.model, self.validation),
+            "rebalancing": rebalancing_table(counts),
+            "hourly": hourly_table(counts),
+            "comparison": self.comparison.table if self.comparison else None,
+            "areas": self.areas,
+            **quality_tables(self.trips, counts, self.model, self.validation),
+        }
+        return {name: self._labelled(table) for name, table in tables.items() if table}
 
     @cached_property
     def scene(self) -> "Scene":

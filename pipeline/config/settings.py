@@ -1,14 +1,17 @@
 """Every key of a config, with its default. docs/config.md describes them."""
 
 import re
+from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
+from pipeline.analysis.like_days import candidate_days
 from pipeline.config.when import BaselineSettings, Hours, ScheduleSettings, WindowSettings
-from pipeline.counts.window import Measure, Window
+from pipeline.counts.window import Measure, Window, days_needed
 from pipeline.demand.settings import ModelSettings
 from pipeline.errors import ConfigError
 from pipeline.fields import (
@@ -169,6 +172,13 @@ class Config(Section):
         if not self.window.dates:
             raise ConfigError("This config has a schedule, not a date. Use batch, or give --date.")
         return self.window.on(self.window.dates)
+
+    def days_needed(self, window: Window) -> tuple[date, ...]:
+        """Every day that a run of this window reads, the baseline's included."""
+        others = set(self.baseline.dates if self.baseline else ())
+        if self.baseline and self.baseline.like_days:
+            others = candidate_days(window.dates, self.baseline.like_days)
+        return days_needed(replace(window, dates=(*window.dates, *others)))
 
     @property
     def reading(self) -> Reading:

@@ -1,0 +1,106 @@
+"""Stations that did something their baseline and the citywide change do not explain."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pipeline.analysis.pairing import Period
+from pipeline.analysis.surprise import Expectation, discoveries
+from pipeline.arrays import Flags, Floats
+
+KINDS = ("busy", "quiet", "silent", "closed", "opened")
+_NEVER_IDLE_RIDES = 10  # a station with this many rides a day has no empty day by chance
+_LEAST_RATIO = 1.5  # a smaller change is not worth a flag, however certain
+
+
+@dataclass(frozen=True)
+class Findings:
+    """One entry a station."""
+
+    kind: list[str]  # one of KINDS, or empty
+    chance: Floats  # of so odd a result by luck
+    expectation: Expectation
+    comparable: Flags  # working in both periods
+    citywide_ratio: float
+
+
+@dataclass(frozen=True)
+class _Scaling:
+    """Carries each station's share of the baseline over to the window."""
+
+    day_weights: Floats  # the window's days that each baseline day stands for
+    usable: Flags  # baseline dates x stations
+    steady: Flags  # the stations that measure the citywide level
+
+    def expect(self, now: Floats, before: Floats, on: Flags) -> Expectation:
+        """Over the window's station-days that `on` picks."""
+        level = self.day_weights * before[:, self.steady].sum(axis=1)
+        exposure = np.maximum(level @ self.usable, 1e-9)
+        ratio = np.where(
+            level @ self.usable > 0, now[:, self.steady].sum(axis=1) @ on / exposure, 0
+        )
+        weight = ratio * ((self.day_weights * level) @ self.usable) / exposure
+        return Expectation(ratio * (self.day_weights @ (before * self.usable)), weight)
+
+
+def find_unusual(now: Period, before: Period, day_weights: Floats) -> Findings | None:
+    """None if the stations that both periods share have no rides in one of them."""
+    rides_a_day = before.day_rides.sum(axis=0) / np.maximum((before.day_rides > 0).sum(axis=0), 1)
+    usable = before.is_open & ((before.day_rides > 0) | (rides_a_day < _NEVER_IDLE_RIDES))
+    scaling = _Scaling(day_weights, usable, now.is_open.all(axis=0) & usable.all(axis=0))
+    if not (first := _judge(now, before, scaling)):
+        return None
+    # One large surge or outage must not pass for a citywide change.
+    steady = scaling.steady & (np.array(first.kind) == "")
+    return _judge(now, before, replace(scaling, steady=steady)) or first
+
+
+def _judge(now: Period, before: Period, scaling: _Scaling) -> Findings | None:
+    total = now.count[:, scaling.steady].sum()
+    usual = scaling.day_weights @ before.count[:, scaling.steady].sum(axis=1)
+    if not (total and usual):
+        return None
+    count, is_present = now.count.sum(axis=0), now.is_open.any(axis=0)
+    expectation = scaling.expect(now.count, before.count, now.is_open | ~is_present)
+    is_known = expectation.weight > 0
+    working = is_present & is_known & now.day_rides.any(axis=0)
+    wobble = expectation[working].fitted_to(count[working]).wobble
+    expectation = replace(expectation, wobble=wobble)
+    is_more, is_less = (
+        count > _LEAST_RATIO * expectation.mean,
+        count * _LEAST_RATIO < expectation.mean,
+    )
+    chances = {
+        "busy": np.where(working & is_more, expectation.at_least(count), 1),
+        "quiet": np.where(working & is_less, expectation.at_most(count), 1),
+        "silent": _chance_of_silence(now, before, scaling, wobble),
+        "opened": _chance_of_absence(now, before, scaling, wobble),
+    }
+    table = np.array(list(chances.values()))
+    chance = np.minimum(len(table) * table.min(axis=0), 1)  # each station has four tries
+    kind = np.array(list(chances))[table.argmin(axis=0)]
+    kind[(kind == "quiet") & ~now.activity.any(axis=0)] = "silent"
+    kind[(kind == "silent") & ~now.is_open[-1]] = "closed"
+    kind[~discoveries(chance)] = ""
+    comparable = is_present & is_known & ~np.isin(kind, ("silent", "closed", "opened"))
+    return Findings(kind.tolist(), chance, expectation, comparable, float(total / usual))
+
+
+def _chance_of_silence(now: Period, before: Period, scaling: _Scaling, wobble: float) -> Floats:
+    """Of no ride in the window's hours, or none all day, from some date to the last."""
+
+    def chance(rides: Floats, usual: Floats) -> Floats:
+        idle = np.cumsum(rides[::-1], axis=0)[::-1] == 0
+        return replace(scaling.expect(rides, usual, idle), wobble=wobble).at_most(0)
+
+    return np.minimum(
+        chance(now.activity, before.activity), chance(now.day_rides, before.day_rides)
+    )
+
+
+def _chance_of_absence(now: Period, before: Period, scaling: _Scaling, wobble: float) -> Floats:
+    """Of no ride in the whole baseline, at a station as busy as it is now."""
+    backward = _Scaling(np.ones(len(now.is_open)), now.is_open, scaling.steady)
+    never = np.broadcast_to(~before.day_rides.any(axis=0), before.day_rides.shape)
+    expectation = backward.expect(before.day_rides, now.day_rides, never)
+    return replace(expectation, wobble=wobble).at_most(0)

@@ -1,0 +1,63 @@
+"""Values as the report prints them."""
+
+from calendar import day_abbr, month_abbr
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+from pipeline.counts.window import Window
+
+_LONGEST_TEXT = 100
+_MOST_LISTED_DAYS = 12
+
+
+def short(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
+
+
+def whole(number: float) -> str:
+    return f"{round(number):,}".replace("-", "−")
+
+
+def signed(number: float) -> str:
+    return "+" * (round(number) > 0) + whole(number)
+
+
+def rides(number: float) -> str:
+    """One decimal, until it is false precision."""
+    return whole(number) if abs(number) >= 99.95 else f"{number:z.1f}".replace("-", "−")
+
+
+def percent(share: float) -> str:
+    return f"{whole(100 * share)}%"
+
+
+def value(item: Any) -> str:
+    if isinstance(item, str):
+        return item
+    return whole(item) if abs(item) >= 100 else f"{item:.3g}".replace("-", "−")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def clock(stamp: str) -> str:
+    return stamp[-5:]
+
+
+def moment(stamp: str) -> str:
+    return f"{int(stamp[8:10])} {month_abbr[int(stamp[5:7])]} {clock(stamp)}"
+
+
+def days(window: Window) -> str:
+    """Each date by name, or their span if they are many."""
+    dates: Sequence[date] = window.dates
+    if len(dates) == 1 or len(dates) > _MOST_LISTED_DAYS:
+        return window.date_label
+    names = [
+        f"{day_abbr[day.weekday()]} {day.day} {month_abbr[day.month]}"
+        + f" {day.year}" * (later is None or later.year != day.year)
+        for day, later in zip(dates, [*dates[1:], None], strict=True)
+    ]
+    return f"{', '.join(names[:-1])} and {names[-1]}"
