@@ -67,20 +67,12 @@ def _paths(source: str, days: Sequence[date] | None, cache: Path, download: Down
     if not days:
         raise ConfigError(f"`{source}` needs a date. Give one, or name a file instead.")
     if source == "simulated":
-        return _simulated(days, cache)
+        from pipeline.ingest.simulator.files import simulated_files
+
+        return simulated_files(days, cache)
     from pipeline.ingest.bucket.months import fetch_months
 
     return fetch_months(cast("Series", source), sorted(_months(days)), cache, download)
-
-
-def _simulated(days: Sequence[date], cache: Path) -> list[Path]:
-    from filelock import FileLock
-
-    from pipeline.ingest.simulator.files import simulated_files
-
-    # Unlocked, one run could write a day again while another is parsing it.
-    with FileLock(cache / "simulated" / "writing.lock"):
-        return simulated_files(days, cache)
 
 
 def _local_paths(source: str, cache: Path) -> list[Path]:

@@ -110,7 +110,6 @@ def test_offline_uses_the_cache_and_names_what_it_lacks(server, tmp_path, caplog
     server.server_close()
     assert fetch(server, tmp_path, JUNE, MARCH) == paths
     assert "already downloaded" in caplog.text
-    assert fetch_months("citibike", [JUNE, MARCH], tmp_path, server.download, [JULY]) == paths
     for month in JULY, APRIL:
         with pytest.raises(NetworkDown, match=f"{month:%B %Y} .* network is down"):
             fetch(server, tmp_path, month)

@@ -41,8 +41,8 @@ class Bucket:
             io.BytesIO(content), self.name, key, {"ACL": "public-read"}, None, parts
         )
 
-    def fetch(self, *months, series="citibike", optional=()):
-        return fetch_months(series, months, self.cache, self.download, optional)
+    def fetch(self, *months, series="citibike"):
+        return fetch_months(series, months, self.cache, self.download)
 
 
 @pytest.fixture
@@ -81,8 +81,8 @@ def test_only_the_month_comes_out_of_a_yearly_zip(bucket, patterns):
     bucket.put("2018-citibike-tripdata.zip", zipped(JUNK | members))
     for month in date(2018, 6, 1), date(2018, 12, 1):
         wanted = {name: data for name, data in members.items() if f"{month:%Y%m}" in name}
-        assert unzipped(*bucket.fetch(month, optional=[date(2018, 7, 1), MARCH])) == wanted
-    with pytest.raises(NotCovered, match="no file for July 2018"):
+        assert unzipped(*bucket.fetch(month, date(2018, 7, 1), date(2017, 12, 1))) == wanted
+    with pytest.raises(NotCovered, match="no citibike file for July 2018"):
         bucket.fetch(date(2018, 7, 1))
 
 

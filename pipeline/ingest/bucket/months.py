@@ -24,17 +24,13 @@ from pipeline.ingest.bucket.transfer import NoMonthlyMembers, copy_month, copy_w
 
 
 def fetch_months(
-    series: Series,
-    months: Sequence[date],
-    cache: Path,
-    download: Download,
-    optional: Sequence[date] = (),
+    series: Series, months: Sequence[date], cache: Path, download: Download
 ) -> list[Path]:
-    """Zips that hold `months`, and those of the `optional` months that can be had."""
+    """Zips that hold the months. One that will never come is left out, unless all are such."""
     known = remembered(cache).months(series)
     at_hand = all(m in known and _local(series, m, known[m], cache) for m in months)
     first_try = replace(download, retries=0) if at_hand else download  # be quick when offline
-    fetch = partial(_fetch_listed, series, months, optional, cache, download)
+    fetch = partial(_fetch_listed, series, months, cache, download)
     for _ in range(download.retries):
         with suppress(Republished):
             return fetch(list_bucket(cache, first_try))
@@ -55,28 +51,26 @@ def fetch_month(
 
 
 def _fetch_listed(
-    series: Series,
-    months: Sequence[date],
-    optional: Sequence[date],
-    cache: Path,
-    download: Download,
-    listing: Listing,
+    series: Series, months: Sequence[date], cache: Path, download: Download, listing: Listing
 ) -> list[Path]:
     published = listing.months(series)
+    last = max(published, default=date.min)
+    held = {month: published[month] for month in sorted(months) if month in published}
     for month in months:
-        if listing.outage and not (
-            month in published and _local(series, month, published[month], cache)
-        ):
+        is_lacking = month > last or (
+            month in held and not _local(series, month, held[month], cache)
+        )
+        if listing.outage and is_lacking:
             raise NetworkDown(f"{month:%B %Y} of {series} is not in the cache. {listing.outage}")
-        if month not in published:
+        if month > last:
             raise _absent(series, month, list(published))
-        fetch_month(series, month, published[month], cache, download)
-    for month in () if listing.outage else optional:
-        with suppress(KeyError, NotCovered):
-            fetch_month(series, month, published[month], cache, download)
-    held = sorted({*months, *optional} & published.keys())
-    paths = (_local(series, month, published[month], cache) for month in held)
-    return list(dict.fromkeys(filter(None, paths)))
+    for month, remote in held.items():
+        with suppress(NotCovered):  # a yearly zip may lack a month
+            fetch_month(series, month, remote, cache, download)
+    paths = [path for month in held if (path := _local(series, month, held[month], cache))]
+    if not paths:
+        raise _absent(series, min(months), list(published))
+    return list(dict.fromkeys(paths))
 
 
 def _absent(series: Series, month: date, published: list[date]) -> PipelineError:

@@ -6,6 +6,8 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 
+from filelock import FileLock
+
 from pipeline.progress import advance
 from pipeline.publish import write_whole
 
@@ -28,8 +30,12 @@ def simulated_stations_file(cache: Path) -> Path:
 def _once(name: str, text: Callable[[], str], cache: Path) -> Path:
     path = cache / "simulated" / f"v{VERSION}" / name
     if not path.exists():
-        advance("Simulating trips")
-        write_whole(path, text().encode())
+        with FileLock(cache / "simulated" / "writing.lock"):  # never replace one that is being read
+            for draft in path.parent.glob(".*.draft"):  # of a killed run
+                draft.unlink()
+            if not path.exists():
+                advance("Simulating trips")
+                write_whole(path, text().encode())
     return path
 
 
