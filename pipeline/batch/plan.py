@@ -6,7 +6,7 @@ from datetime import date
 from typing import Literal
 
 from pipeline.batch.periods import Job, month_end
-from pipeline.batch.recipe import RESULTS_VERSION, Recipe
+from pipeline.batch.recipe import RESULTS_VERSION, Recipe, subject_of
 from pipeline.batch.reports import Report
 from pipeline.batch.supply import Part, Supply
 from pipeline.config.settings import Config
@@ -33,7 +33,7 @@ class Order:
     """All that a worker needs to make one report."""
 
     job: Job  # less its missing days
-    every: str
+    subject: str
     missing_days: tuple[date, ...]
     parts: tuple[Part, ...]
     recipe: Recipe
@@ -107,22 +107,23 @@ class Planner:
         return entry.lacking("waiting", f"Trips for {day:%B %Y} are not all there yet.")
 
     def _order(self, entry: Entry, job: Job, parts: tuple[Part, ...], inputs: str) -> Entry:
-        settings = digest([self.settings, self.schedule.every, entry.job.window])
-        recipe = Recipe(RESULTS_VERSION, settings, inputs)
+        subject = subject_of(entry.job.window, self.config)
+        recipe = Recipe(RESULTS_VERSION, digest([self.settings, subject]), inputs)
         if recipe.key in self.gaps:
             return self.uncovered(entry, self.gaps[recipe.key])
-        if not (reason := _why_make(entry.report, recipe)):
+        if not (reason := entry.detail or _why_make(entry.report, recipe)):
             return entry
         missing = tuple(day for day in entry.job.window.dates if day not in job.window.dates)
-        order = Order(job, self.schedule.every, missing, parts, recipe)
+        order = Order(job, subject, missing, parts, recipe)
         return replace(entry, state="planned", detail=reason, order=order)
 
 
 def _gap_cause(missing: set[date], whole: list[date]) -> str:
     if not whole:
         return "The published trips do not cover this period."
+    days = f"{len(missing)} days between {min(missing)} and " * (len(missing) > 1)
     return (
-        f"The published trips lack {', '.join(map(str, sorted(missing)))}. "
+        f"The published trips lack {days}{max(missing)}. "
         "Raise schedule.allow_missing_days to map the other days."
     )
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pipeline.config.settings import Config
 from pipeline.config.when import Hours
+from pipeline.counts.window import Window
 from pipeline.errors import ConfigError
 from pipeline.ingest.sources import digest
 
@@ -42,6 +43,11 @@ def windows_of(config: Config) -> Mapping[str, Hours]:
     if len(config.windows) > 1:
         return config.windows
     return {"": next(iter(config.windows.values()), config.window)}
+
+
+def subject_of(window: Window, config: Config) -> str:
+    """What a report counts. A stale report may stand in for a fresh one only if this is equal."""
+    return digest([window, config.measure, "simulated" in config.trips])
 
 
 def settings_digest(config: Config) -> str:

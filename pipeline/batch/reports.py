@@ -27,7 +27,7 @@ THUMBNAIL = "thumbnail.png"
 @dataclass(frozen=True)
 class Report:
     recipe: Recipe
-    every: str
+    subject: str
     days: int
     missing_days: list[str]
     rides: int
@@ -46,7 +46,7 @@ def read_report(folder: Path) -> Report | None:
         batch, window = manifest["batch"], manifest["window"]
         return Report(
             recipe=Recipe(**batch["recipe"]),
-            every=batch["every"],
+            subject=batch["subject"],
             days=len(window["dates"]),
             missing_days=batch["missing_days"],
             rides=window["rides"],

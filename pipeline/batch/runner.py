@@ -8,7 +8,7 @@ from datetime import date
 from pipeline.batch.ledger import Ledger, read_ledger, write_ledger
 from pipeline.batch.periods import Job, due_jobs, month_of
 from pipeline.batch.plan import Entry, Failure, Planner
-from pipeline.batch.recipe import settings_digest, windows_of
+from pipeline.batch.recipe import settings_digest, subject_of, windows_of
 from pipeline.batch.reports import jobs_on_disk, read_report
 from pipeline.batch.site import claimed, write_site
 from pipeline.batch.summary import BatchSummary
@@ -51,7 +51,10 @@ def run_batch(
 
 
 def _found(job: Job, config: Config) -> Entry:
-    return Entry(job, read_report(config.output / job.folder))
+    report = read_report(config.output / job.folder)
+    if report and report.subject != subject_of(job.window, config):
+        return Entry(job, None, detail="config changed")
+    return Entry(job, report)
 
 
 def _needed(
@@ -109,5 +112,5 @@ def _with_earlier(entries: Sequence[Entry], config: Config, every: str) -> list[
     windows = windows_of(config)
     others = {*jobs_on_disk(config.output, every, windows)} - {entry.job for entry in entries}
     found = (_found(job, config) for job in others)
-    kept = [entry for entry in found if entry.report and entry.report.every == every]
+    kept = [entry for entry in found if entry.report]
     return sorted([*entries, *kept], key=lambda e: (e.job.period, [*windows].index(e.job.name)))

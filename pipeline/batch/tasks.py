@@ -111,7 +111,7 @@ def _write(result: Result, order: Order, folder: Path) -> None:
     own: dict[str, Writer] = {"thumbnail": write_thumbnail, "counts table": partial(_counts, order)}
     batch = {
         "recipe": asdict(order.recipe),
-        "every": order.every,
+        "subject": order.subject,
         "missing_days": order.missing_days,
         "legend": legend(result),
     }

@@ -94,6 +94,19 @@ def test_reports_outlive_their_trips_and_their_schedule(town):
     assert outputs(town.out)["counts.csv"] == before["counts.csv"]
 
 
+def test_a_simulated_report_never_stands_in_for_a_real_one(town):
+    town.schedule("2024-03-01", "2024-03-01")
+    town.settings["trips"] = "simulated"
+    assert town.states() == ["made"]
+    assert "Simulated trips" in (town.out / "index.html").read_text()
+    assert set(pd.read_csv(town.out / "counts.csv").source) == {"Simulated trips"}
+    town.settings["trips"] = "trips"
+    assert town.states() == ["waiting"]
+    assert pd.read_csv(town.out / "counts.csv").empty
+    town.publish("2024-03-01", "2024-03-09")
+    assert town.plan() == {"2024-03-01": "config changed"}
+
+
 def test_a_week_that_may_lack_a_day_says_so(town):
     town.publish("2024-03-01", "2024-03-12", without=[6])
     town.schedule("2024-03-04", "2024-03-04", "week", allow_missing_days=1)
