@@ -10,6 +10,7 @@ from pipeline.arrays import Flags, Floats
 
 KINDS = ("busy", "quiet", "silent", "closed", "opened")
 _NEVER_IDLE_RIDES = 10  # a station with this many rides a day has no empty day by chance
+_STRAY_RIDES, _STRAY_SHARE = 2, 0.1  # the most that a dead station logs: a day, and of its usual
 _LEAST_RATIO = 1.5  # a smaller change is not worth a flag, however certain
 
 
@@ -73,7 +74,7 @@ def _judge(now: Period, before: Period, scaling: _Scaling) -> Findings | None:
     chances = {
         "busy": np.where(working & is_more, expectation.at_least(count), 1),
         "quiet": np.where(working & is_less, expectation.at_most(count), 1),
-        "silent": _chance_of_silence(now, before, scaling, wobble),
+        "silent": _chance_of_silence(now, before, scaling),
         "opened": _chance_of_absence(now, before, scaling, wobble),
     }
     table = np.array(list(chances.values()))
@@ -86,12 +87,18 @@ def _judge(now: Period, before: Period, scaling: _Scaling) -> Findings | None:
     return Findings(kind.tolist(), chance, expectation, comparable, float(total / usual))
 
 
-def _chance_of_silence(now: Period, before: Period, scaling: _Scaling, wobble: float) -> Floats:
-    """Of no ride in the window's hours, or none all day, from some date to the last."""
+def _chance_of_silence(now: Period, before: Period, scaling: _Scaling) -> Floats:
+    """Of next to no rides in the window's hours, or all day, from some date to the last."""
 
     def chance(rides: Floats, usual: Floats) -> Floats:
-        idle = np.cumsum(rides[::-1], axis=0)[::-1] == 0
-        return replace(scaling.expect(rides, usual, idle), wobble=wobble).at_most(0)
+        level = rides[:, scaling.steady].sum(axis=1)
+        whole = scaling.expect(rides, usual, np.ones(rides.shape, bool))
+        each_day = np.outer(level / level.sum(), whole.mean)
+        is_low = rides <= np.minimum(_STRAY_SHARE * each_day, _STRAY_RIDES)
+        wobble = whole.fitted_to(rides.sum(axis=0)).wobble
+        idle = np.logical_and.accumulate(is_low[::-1])[::-1]
+        expectation = replace(scaling.expect(rides, usual, idle), wobble=wobble)
+        return expectation.at_most((rides * idle).sum(axis=0))
 
     return np.minimum(
         chance(now.activity, before.activity), chance(now.day_rides, before.day_rides)

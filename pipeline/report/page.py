@@ -16,7 +16,7 @@ from pipeline.report.findings import Findings
 from pipeline.report.listings import listings
 
 MOST_BYTES = 5_000_000
-PICTURES = ("diagnostics", "hourly")  # the figures that are shown as they were drawn
+PICTURES = ("overview", "diagnostics", "hourly")  # the figures that are shown as they were drawn
 _HERE = Path(__file__).parent
 _SCRIPTS = ("surface.js", "map.js", "explorer.js", "tables.js", "main.js")
 _MOST_ROWS = 2500
@@ -68,11 +68,17 @@ def _environment() -> Environment:
         loader=FileSystemLoader(_HERE / "templates"),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    filters = (words.whole, words.signed, words.rides, words.percent, words.plural, words.days)
+    filters = (
+        words.whole,
+        words.signed,
+        words.rides,
+        words.value,
+        words.percent,
+        words.plural,
+        words.days,
+    )
     environment.filters.update({function.__name__: function for function in filters})
     faces = {400: "Regular", 600: "SemiBold"}
     environment.globals.update(

@@ -112,16 +112,16 @@ function drawFlags(pen, view) {
 
 // Names are tried in order, and one that would crowd another is left out.
 function drawNames(pen, view, layer, shown) {
-  const isSmall = view.width * view.scale < 7 && data.places.length;
+  const isSmall = view.width < 400;
   const isClose = stations.spacing * view.scale > 45;
-  const named = shown.slice(0, isClose ? 150 : data.places.length ? 0 : 5);
+  const named = shown.slice(0, isClose ? 150 : data.places.length ? 0 : 30);
   const labels = named.map(({ row }) => [
-    stations.names[row].slice(0, 32), "neighbourhood", stations.x[row], stations.y[row] + 15 / view.scale, 0,
+    stations.names[row].slice(0, 32), "neighbourhood", stations.x[row], stations.y[row] + 19 / view.scale, 0,
   ]);
   const taken = [], done = new Set();
   Object.assign(pen, { textAlign: "center", textBaseline: "middle", lineWidth: 2.6 });
   for (const [name, kind, east, south, degrees] of [...data.places, ...labels]) {
-    if (isSmall && kind === "water") continue;
+    if (!isClose && !data.places.length && done.size > view.width / 120) break;
     const style = LETTERING[kind], text = kind === "borough" ? name.toUpperCase() : name;
     Object.assign(pen, { font: style.font, letterSpacing: style.spacing });
     const [x, y] = onScreen(view, east, south), angle = (-degrees * Math.PI) / 180;
@@ -151,7 +151,9 @@ function drawScaleBar(pen, view) {
   paint(pen, bar, null, "#ffffffc0", 3);
   paint(pen, bar, null, INK, 1);
   Object.assign(pen, { font: `10px ${FONT}`, letterSpacing: "0px", fillStyle: INK, textAlign: "center", textBaseline: "middle" });
-  pen.fillText(metres < 1000 ? `${metres} m` : `${metres / 1000} km`, left + length / 2, y - 10);
+  const label = [metres < 1000 ? `${metres} m` : `${metres / 1000} km`, left + length / 2, y - 10];
+  Object.assign(pen, { strokeStyle: "#ffffffc0", lineWidth: 2.6 }).strokeText(...label);
+  pen.fillText(...label);
 }
 
 function drawStamp(pen) {
