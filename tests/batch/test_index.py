@@ -1,14 +1,13 @@
 """index.html in a real browser."""
 
-import shutil
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 from tests.batch.town import Town
+from tests.browser import opened
 
 TITLE = "<script>alert(1)</script> & co"
 
@@ -29,14 +28,7 @@ def town(tmp_path_factory):
 
 @pytest.mark.parametrize("width", [1280, 360])
 def test_the_index_in_a_browser(town, width):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page, requests, errors = browser.new_page(viewport={"width": width, "height": 4000}), [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: errors.append(message.text))
-        page.goto((town.out / "index.html").as_uri())
+    with opened(town.out / "index.html", width, 4000) as page:
         page.wait_for_load_state("networkidle")
         assert page.inner_text("h1") == TITLE
         assert page.locator(".flagged span").first.inner_text().startswith("<b>Stop</b>")
@@ -44,9 +36,7 @@ def test_the_index_in_a_browser(town, width):
         assert page.locator("figure").count() == 3
         assert page.locator("path").first.get_attribute("d").count("M") == 2  # broken at the gap
         assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
         links = page.evaluate("[...document.links].map(a => a.href)")
-    assert not errors and all(url.startswith(("file:", "data:")) for url in requests)
     assert [link for link in links if not Path(unquote(urlsplit(link).path)).exists()] == []
 
 

@@ -1,0 +1,31 @@
+"""How often planted changes are flagged on real March 2024 weekday mornings, and false alarms."""
+
+import pandas as pd
+
+from benchmarks import inputs
+from tests.analysis.march import comparer, flags, read_rides, thinned, with_outage, with_surge
+
+DAYS = [f"2024-03-{day:02}" for day in (8, 11, 18, 19, 20, 21, 22)]
+SIZES = {"3–6": (3, 6), "6–12": (6, 12), "12–25": (12, 25), "25–50": (25, 50), "50+": (50, 999)}
+
+
+def main():
+    rides, folder = read_rides(inputs.SHARED / "data"), inputs.WORK / "flags"
+    untouched, trials, shares, new = comparer(rides, folder / "untouched"), [], [], 0
+    for day in DAYS:
+        before = untouched(day)
+        stations = pd.DataFrame(before.table)
+        shares.append(len(before.flagged) / len(stations))
+        new += len(flags(comparer(thinned(rides, day), folder)(day)).keys() - flags(before).keys())
+        for size, limits in SIZES.items():
+            usual = stations[(stations.kind == "") & stations.expected.between(*limits)]
+            names = usual.sample(6, random_state=len(shares)).name.tolist()
+            planted = with_surge(with_outage(rides, day, names[:3]), day, names[3:])
+            found = flags(comparer(planted, folder)(day))
+            trials += [(size, n < 3, name in found) for n, name in enumerate(names)]
+    rates = pd.DataFrame(trials).groupby([0, 1])[2].mean()
+    print("\n### Flags\n\n| Returns expected |", " | ".join(SIZES), "|\n|" + "---|" * 6)
+    for label, is_outage in (("Outages flagged", True), ("Tripled returns flagged", False)):
+        print(f"| {label} |", *(f"{rates[size, is_outage]:.0%} |" for size in SIZES))
+    print(f"\nUntouched days flag {min(shares):.2%} to {max(shares):.2%} of stations.")
+    print(f"New flags after halving the rides, over all {len(DAYS)} days: {new}.")

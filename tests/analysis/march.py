@@ -1,0 +1,68 @@
+"""Real March 2024 mornings, with changes planted in the rides themselves."""
+
+import pandas as pd
+
+from pipeline.analysis.comparison import compare
+from pipeline.config.loading import load_config
+from pipeline.counts.counting import count_stations
+from pipeline.ingest.sources import find_files
+from pipeline.ingest.trips import load_trips
+
+_HEADINGS = {
+    "datetime_start": "started_at",
+    "datetime_end": "ended_at",
+    **{
+        f"{theirs}_{end}": f"{end}_{ours}"
+        for theirs, ours in (("station", "station_name"), ("lon", "lng"), ("lat", "lat"))
+        for end in ("start", "end")
+    },
+}
+
+
+def read_rides(real_data):
+    rides = pd.read_parquet(real_data / "nyc-2024-03", columns=list(_HEADINGS))
+    return rides.rename(columns=_HEADINGS)
+
+
+def in_morning(times, day):
+    return times.between(f"{day} 08:00", f"{day} 12:00", inclusive="left")
+
+
+def with_outage(rides, day, names):
+    """No ride starts or ends there that morning."""
+    ends = (
+        rides[f"{end}_station_name"].isin(names) & in_morning(rides[f"{end}ed_at"], day)
+        for end in ("start", "end")
+    )
+    return rides[~(next(ends) | next(ends))]
+
+
+def with_surge(rides, day, names, times=3):
+    arriving = rides[rides.end_station_name.isin(names) & in_morning(rides.ended_at, day)]
+    earlier = (arriving.started_at - pd.Timedelta(seconds=n) for n in range(1, times))
+    return pd.concat([rides, *(arriving.assign(started_at=start) for start in earlier)])
+
+
+def thinned(rides, day):
+    """Half of that day's rides, at random."""
+    that_day = rides[rides.started_at.dt.normalize() == day]
+    return rides.drop(that_day.sample(frac=0.5, random_state=0).index)
+
+
+def comparer(rides, folder):
+    """A function from a day to its morning's comparison with five like days."""
+    folder.mkdir(exist_ok=True)
+    rides.to_parquet(folder / "rides.parquet", index=False)
+
+    def on(day, grid=None):
+        window = {"date": day, "start": "08:00", "end": "12:00"}
+        config = load_config({"trips": folder / "rides.parquet", "window": window, "cache": folder})
+        files = find_files(config.trips, None, config.cache, config.bucket)
+        trips = load_trips(files, config.reading, config.cache)
+        return compare(trips, count_stations(trips, config.only_window(), "returns"), (), 5, grid)
+
+    return on
+
+
+def flags(comparison):
+    return {station["name"]: station["kind"] for station in comparison.flagged}
