@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from benchmarks.inputs import ROOT
 
-REPEATS = 3
+REPEATS = int(os.environ.get("BENCHMARK_REPEATS", 3))
 
 
 class Cost(NamedTuple):

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from pipeline.arrays import Floats, Ints
@@ -44,8 +45,11 @@ class Data:
     def distance_strips(self) -> list[tuple[slice, Floats]]:
         """The lower triangle of the distance matrix, a few rows at a time."""
         height = max(_STRIP_CELLS // len(self), 16)
-        strips = (slice(top, min(top + height, len(self))) for top in range(0, len(self), height))
-        return [(rows, cdist(self.x[rows], self.x[: rows.stop])) for rows in strips]
+        return [(r, cdist(self.x[r], self.x[: r.stop])) for r in strips(len(self), height)]
+
+
+def strips(rows: int, height: int) -> list[slice]:
+    return [slice(top, min(top + height, rows)) for top in range(0, rows, height)]
 
 
 def as_rows(values: ArrayLike) -> Floats:
@@ -75,6 +79,13 @@ def compact_groups(x: Floats, largest: int) -> list[Ints]:
     if len(x) <= largest:
         return [np.arange(len(x))]
     return [half[rows] for half in halves(x.T) for rows in compact_groups(x[half], largest)]
+
+
+def nearest_to(group: Floats, x: Floats, count: int) -> Ints:
+    """The `count` rows of `x` that lie closest to any point of a compact group."""
+    outside = np.maximum(np.maximum(group.min(axis=0) - x, x - group.max(axis=0)), 0)
+    likely = np.argsort((outside**2).sum(axis=1), kind="stable")[: 4 * count]
+    return likely[np.argsort(KDTree(group).query(x[likely])[0], kind="stable")[:count]]
 
 
 def spread_out(x: Floats, count: int) -> Ints:

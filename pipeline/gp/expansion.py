@@ -5,6 +5,7 @@ stands in for it. Halving the box again and again folds ever more training point
 polynomial, until only the few close ones need the kernel itself.
 """
 
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -13,12 +14,14 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from pipeline.arrays import Flags, Floats, Ints
-from pipeline.gp.data import halves
+from pipeline.gp.data import halves, strips
 from pipeline.gp.kernels import Kernel
 
 MOST_DIMENSIONS = 3
-_ORDER = 8
+_ORDER = 9
 _LEAF_POINTS = 1024
+_MOST_CLOSE = 0.3  # with more of its basis this close, a box gains less than narrowing costs
+_BRANCH_LEVELS = 3  # the boxes at this depth are shared among threads
 _ALWAYS_NEAR = 1.25  # in half-widths from the centre: a narrow peak could hide between the nodes
 
 
@@ -53,21 +56,28 @@ class Expansion:
     form: Floats
     box: _Box | None = None
 
-    def evaluate(self, points: Floats, tolerance: float) -> tuple[Floats, Floats]:
+    def evaluate(self, points: Floats, tolerance: float, pool: Executor) -> tuple[Floats, Floats]:
         """Points x weight columns, and the form's value at each point."""
         linear, quadratic = np.empty((len(points), self.weights.shape[1])), np.empty(len(points))
+        branches: list[Future[None]] = []
 
-        def descend(parent: Expansion, coordinates: Floats, rows: Ints) -> None:
+        def descend(parent: Expansion, coordinates: Floats, rows: Ints, depth: int) -> None:
             child = parent._narrowed(_Box.around(coordinates), tolerance)
-            if len(rows) > _LEAF_POINTS:
-                for half in halves(coordinates):
-                    descend(child, coordinates.take(half, axis=1), rows[half])
-            else:
+            if len(rows) <= _LEAF_POINTS:
                 basis = child._basis(coordinates.T)
                 linear[rows] = basis.T @ child.weights
                 quadratic[rows] = np.einsum("ij,ij->j", basis, child.form @ basis)
+                return
+            for half in halves(coordinates):
+                below = child, coordinates.take(half, axis=1), rows[half], depth + 1
+                if depth + 1 == _BRANCH_LEVELS:
+                    branches.append(pool.submit(descend, *below))
+                else:
+                    descend(*below)
 
-        descend(self, np.ascontiguousarray(points.T), np.arange(len(points)))
+        descend(self, np.ascontiguousarray(points.T), np.arange(len(points)), 0)
+        for branch in branches:
+            branch.result()
         return linear, quadratic
 
     def _basis(self, points: Floats) -> Floats:
@@ -76,7 +86,7 @@ class Expansion:
 
     def _narrowed(self, box: _Box, tolerance: float) -> "Expansion":
         close = box.is_close(self.near)
-        if close.size and close.mean() > 0.9:
+        if close.size and close.mean() > _MOST_CLOSE:
             return self
         _, nodes, to_coefficients, kept = _chebyshev(len(box.centre))
         coefficients = self._basis(box.centre + nodes * box.half_width) @ to_coefficients
@@ -89,7 +99,8 @@ class Expansion:
         folded[near] = 0
         cross = self.form @ folded
         form = np.empty((len(near) + folded.shape[1],) * 2)
-        form[: len(near), : len(near)] = self.form[near][:, near]
+        for rows in strips(len(near), 128):
+            form[rows, : len(near)] = self.form[near[rows]].take(near, axis=1)
         form[:, len(near) :] = np.vstack([cross[near], folded.T @ cross])
         form[len(near) :, : len(near)] = cross[near].T
         weights = np.vstack([self.weights[near], folded.T @ self.weights])

@@ -11,15 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from pipeline.arrays import Floats, Ints
-from pipeline.gp.data import Data, compact_groups, spread_out
+from pipeline.arrays import Floats
+from pipeline.gp.data import Data, compact_groups, nearest_to, spread_out
 from pipeline.gp.likelihoods import Observations, StandIns
 from pipeline.gp.posterior import EXACT_POINTS, Posterior
 from pipeline.gp.prior import Prior
 from pipeline.gp.solution import SETTLED_SHIFT, Solution
+from pipeline.threads import own_threads
 
 _SMALL = 320  # up to here a step costs milliseconds, so several starts are tried
-_BLOCK, _ANCHORS = 160, 80
+_BLOCK, _NEIGHBOURS, _ANCHORS = 300, 80, 60
 _MOST_STEPS = 100
 
 
@@ -57,6 +58,7 @@ class _Objective:
         return _Objective([Solution(prior, part.revised_data) for part in self.parts], self.weights)
 
 
+@own_threads()
 def fit(
     start: Prior, x: ArrayLike, observations: Observations, features: ArrayLike | None = None
 ) -> Fit:
@@ -72,7 +74,7 @@ def fit(
         if len(data) > EXACT_POINTS:
             posterior = Posterior.of(prior, data)
         else:
-            best = _climb(_Objective([Solution(prior, data)]), bounds, gain=0.02)
+            best = _climb(_Objective([Solution(prior, data)]), bounds, gain=0.03)
             posterior = Posterior.exact(best.parts[0])
     touching = np.isclose(posterior.prior.log_parameters, bounds, rtol=0, atol=0.01).any(axis=0)
     return Fit(posterior, tuple(np.compress(touching, start.parameter_names).tolist()))
@@ -99,16 +101,19 @@ def _starts(start: Prior, bounds: Floats) -> list[Prior]:
 
 
 def _fit_blocks(start: Prior, data: Data, bounds: Floats) -> tuple[Prior, Data]:
-    """Treat blocks as independent given a few anchors, which carry the long scales."""
-    growth = 2 if len(data) > EXACT_POINTS else 1  # no exact steps will follow
-    anchors = spread_out(data.x, growth * _ANCHORS)
-    blocks = [np.union1d(rows, anchors) for rows in compact_groups(data.x, growth * _BLOCK)]
-    groups: list[Ints] = [anchors, *blocks]
-    weights = [1.0 - len(blocks), *[1.0] * len(blocks)]
+    """Vecchia (1988): each block given its earlier neighbours, and anchors for the long scales."""
+    anchors = spread_out(data.x, _ANCHORS)
+    groups, weights, earlier = [anchors], [1.0], anchors[:0]
+    for block in compact_groups(data.x, _BLOCK):
+        own = np.setdiff1d(block, anchors)
+        given = np.append(anchors, earlier[nearest_to(data.x[block], data.x[earlier], _NEIGHBOURS)])
+        groups += [given, np.append(given, own)]
+        weights += [-1.0, 1.0]
+        earlier = np.append(earlier, own)
     objective = _Objective([Solution(start, data[rows]) for rows in groups], weights)
-    top = _climb(objective, bounds, gain=0.1, shift=10 * SETTLED_SHIFT)
+    top = _climb(objective, bounds, gain=0.01, shift=10 * SETTLED_SHIFT)
     values, variances = np.empty((2, len(data)))
-    for rows, part in zip(groups, top.parts, strict=True):
+    for rows, part in zip(groups[:0:-2], top.parts[:0:-2], strict=True):  # a point's own block last
         revised = part.revision.stand_ins
         values[rows], variances[rows] = revised.values, revised.variances
     return top.prior, data.with_stand_ins(StandIns(values, variances))

@@ -31,7 +31,7 @@ class StandIns:
 class Revision:
     stand_ins: StandIns
     log_likelihood: float = 0.0  # what the real observations add to that of the old stand-ins
-    shift: float = 0.0  # root-mean-square move of the posterior mean, in standard deviations
+    shift: float = 0.0  # root-mean-square move of the posterior's mean and sd, in sds
 
 
 class Observations(Protocol):
@@ -91,10 +91,11 @@ class Poisson:
         residual, spread = old.values - mean, variance + old.variances
         stood_in = -0.5 * (np.log(2 * np.pi * spread) + residual**2 / spread)
         moved = new_mean - (mean + residual * variance / spread)
+        widened = np.sqrt(new_variance) - np.sqrt(variance * old.variances / spread)
         return Revision(
             StandIns(values, variances),
             float(np.sum(log_evidence - stood_in)),
-            float(np.sqrt(np.mean(moved**2 / new_variance))),
+            float(np.sqrt(np.mean((moved**2 + widened**2) / new_variance))),
         )
 
     def _tilted_moments(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:

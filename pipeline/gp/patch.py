@@ -1,13 +1,13 @@
 """Exact conditioning on one set of points: all of them, or a district and its surroundings."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.spatial import KDTree
 
 from pipeline.arrays import Floats, Ints
-from pipeline.gp.data import Data, compact_groups, spread_out
+from pipeline.gp.data import Data, compact_groups, nearest_to, spread_out
 from pipeline.gp.expansion import MOST_DIMENSIONS, Expansion
 from pipeline.gp.prior import Prior
 from pipeline.gp.solution import Solution
@@ -23,13 +23,14 @@ class Patch:
     core: Ints  # the rows that this patch answers for
 
     def project(
-        self, residuals: Floats, points: Floats, features: Floats, tolerance: float
+        self, residuals: Floats, points: Floats, features: Floats, tolerance: float, pool: Executor
     ) -> tuple[Floats, Floats]:
         """k'Q residuals and k'Q k, where k includes the features' covariance."""
         solution, known = self.solution, self.solution.data.features
         weights = solution.solve(np.hstack([residuals, known]))
         if tolerance and len(points) > _CHUNK and points.shape[1] <= MOST_DIMENSIONS:
-            linear, quadratic = self._expansion(weights).evaluate(points, tolerance)
+            expansion = Expansion(solution.prior.kernel, solution.data.x, weights, solution.q)
+            linear, quadratic = expansion.evaluate(points, tolerance, pool)
         else:
             linear, quadratic = self._exactly(weights, points)
         whole = linear + features @ (known.T @ weights)
@@ -38,13 +39,13 @@ class Patch:
 
     def held_out(self, groups: Ints) -> tuple[Floats, Floats]:
         """The surface's mean and variance at each member, given only those of other groups."""
-        alpha, q = self.solution.alpha, self.solution.lower_q
+        alpha, q = self.solution.alpha, self.solution.q
         error, variance = alpha / q.diagonal(), 1 / q.diagonal()
         labels = groups[self.members]
         shared = np.flatnonzero(np.bincount(labels) > 1)
         for label in np.intersect1d(shared, groups[self.core]):
             rows = np.flatnonzero(labels == label)
-            covariance = np.linalg.inv(_mirrored(q[np.ix_(rows, rows)]))
+            covariance = np.linalg.inv(q[np.ix_(rows, rows)])
             error[rows], variance[rows] = covariance @ alpha[rows], covariance.diagonal()
         return self.solution.data.stand_ins.values - error, variance - self.solution.noise
 
@@ -52,13 +53,7 @@ class Patch:
         """The surface's mean and variance at each member, given them all."""
         solution, noise = self.solution, self.solution.noise
         mean = solution.data.stand_ins.values - noise * solution.alpha
-        return mean, noise - noise**2 * solution.lower_q.diagonal()
-
-    def _expansion(self, weights: Floats) -> Expansion:
-        solution = self.solution
-        return Expansion(
-            solution.prior.kernel, solution.data.x, weights, _mirrored(solution.lower_q)
-        )
+        return mean, noise - noise**2 * solution.q.diagonal()
 
     def _exactly(self, weights: Floats, points: Floats) -> tuple[Floats, Floats]:
         linear, quadratic = [], []
@@ -75,14 +70,7 @@ def overlapping_patches(prior: Prior, data: Data) -> tuple[Patch, ...]:
     anchors = spread_out(data.x, _ANCHORS)
     patches = []
     for core in compact_groups(data.x, _CORE):
-        distance, _ = KDTree(data.x[core]).query(data.x)
-        halo = np.argsort(distance, kind="stable")[: len(core) + _HALO]
+        halo = nearest_to(data.x[core], data.x, len(core) + _HALO)
         members = np.concatenate([core, np.setdiff1d(np.union1d(halo, anchors), core)])
         patches.append(Patch(Solution(prior, data[members]).settled(), members, core))
     return tuple(patches)
-
-
-def _mirrored(lower: Floats) -> Floats:
-    full = lower + lower.T
-    np.fill_diagonal(full, lower.diagonal())
-    return full

@@ -1,6 +1,7 @@
 """A prior conditioned on data: predictions, joint samples and held-out predictions."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,9 +15,10 @@ from pipeline.gp.patch import Patch, overlapping_patches
 from pipeline.gp.prior import Prior
 from pipeline.gp.solution import Solution
 from pipeline.gp.waves import Waves
+from pipeline.threads import own_threads
 
 EXACT_POINTS = 4000  # past this, each district is conditioned on its surroundings alone
-GRID_TOLERANCE = 2e-5
+GRID_TOLERANCE = 4e-4
 MOST_SAMPLE_VALUES = 50_000_000
 
 
@@ -71,7 +73,10 @@ class Posterior:
     ) -> Prediction:
         """Exact by default; a `tolerance` such as `GRID_TOLERANCE` is far faster at many points."""
         rows = as_rows(points)
-        return self._predict(rows, features, lambda w: w.at(rows), samples, seed, tolerance)
+        with own_threads() as pool:
+            return self._predict(
+                rows, features, lambda w: w.at(rows), samples, seed, tolerance, pool
+            )
 
     def predict_grid(
         self,
@@ -83,9 +88,10 @@ class Posterior:
     ) -> Prediction:
         """At `grid_points(axes)`, to within `GRID_TOLERANCE`."""
         rows = as_rows(grid_points(axes))
-        return self._predict(
-            rows, features, lambda w: w.on_grid(axes), samples, seed, GRID_TOLERANCE
-        )
+        with own_threads() as pool:
+            return self._predict(
+                rows, features, lambda w: w.on_grid(axes), samples, seed, GRID_TOLERANCE, pool
+            )
 
     def held_out(self, groups: ArrayLike | None = None) -> Prediction:
         """Each training point predicted without its group; by default, without itself alone."""
@@ -97,6 +103,7 @@ class Posterior:
         """What `predict` gives there, for next to nothing."""
         return self._gathered(Patch.at_members)
 
+    @own_threads()
     def _gathered(self, answer: Callable[[Patch], tuple[Floats, Floats]]) -> Prediction:
         moments = np.empty((2, len(self.data)))
         for patch in self.patches:
@@ -112,6 +119,7 @@ class Posterior:
         samples: int,
         seed: int,
         tolerance: float,
+        pool: Executor,
     ) -> Prediction:
         """Equations 2.25 and 2.26. A sample is a prior draw moved to fit the data (Matheron)."""
         features, prior, data = as_features(given_features, len(points)), self.prior, self.data
@@ -133,7 +141,9 @@ class Posterior:
             errors = noise[patch.members] * np.sqrt(patch.solution.noise)[:, None]
             observed = patch.solution.data.stand_ins.values[:, None]
             residuals = observed - prior.mean - drawn[patch.members] - errors
-            update, explained = patch.project(residuals, points[rows], features[rows], tolerance)
+            update, explained = patch.project(
+                residuals, points[rows], features[rows], tolerance, pool
+            )
             values[rows] += prior.mean + update
             variance[rows] -= explained
         return Prediction(values[:, 0], np.maximum(variance, 0), prior.noise, values[:, 1:].T)
@@ -154,6 +164,7 @@ def grid_points(axes: Sequence[Floats]) -> Floats:
     return np.stack(mesh).reshape(len(axes), -1).T
 
 
+@own_threads()
 def condition(
     prior: Prior, x: ArrayLike, observations: Observations, features: ArrayLike | None = None
 ) -> Posterior:

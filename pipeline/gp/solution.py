@@ -1,7 +1,7 @@
 """The dense linear algebra: one factorised covariance and all that follows from it.
 
 Letters follow Rasmussen and Williams (2006): C is the covariance of the observations, Q its inverse
-and alpha = Q (t - mean). Only lower triangles are filled; LAPACK sees them transposed.
+and alpha = Q (t - mean). Only C's lower triangle is filled; LAPACK sees it transposed.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from pipeline.arrays import Floats
-from pipeline.gp.data import Data
+from pipeline.gp.data import Data, strips
 from pipeline.gp.likelihoods import Revision
 from pipeline.gp.prior import Prior
 
@@ -46,9 +46,12 @@ class Solution:
         return factor
 
     @cached_property
-    def lower_q(self) -> Floats:
-        upper: Floats = lapack.dpotri(self.factor)[0]
-        return upper.T
+    def q(self) -> Floats:
+        q: Floats = lapack.dpotri(self.factor)[0].T
+        for rows in strips(len(q), 128):  # mirrored in place: fresh memory costs more than this
+            q[: rows.start, rows] = q[rows, : rows.start].T
+            q[rows, rows] += np.tril(q[rows, rows], -1).T
+        return q
 
     @cached_property
     def alpha(self) -> Floats:
@@ -62,7 +65,7 @@ class Solution:
     @cached_property
     def revision(self) -> Revision:
         """Equation 5.12 predicts each point from the others; the observations then answer."""
-        old, q = self.data.stand_ins, self.lower_q.diagonal()
+        old, q = self.data.stand_ins, self.q.diagonal()
         variance = np.maximum(1 / q - old.variances, self.prior.noise)
         return self.data.observations.revise(old, old.values - self.alpha / q, variance)
 
@@ -91,12 +94,12 @@ class Solution:
 
         With D a derivative of C, both need only D alpha and the trace of Q D.
         """
-        alpha, q = self.alpha, self.lower_q
+        alpha, q = self.alpha, self.q
         count = len(self.prior.log_parameters)
         d_alpha, traces = np.zeros((count, len(alpha))), np.zeros(count)
         for rows, distance in self.data.distance_strips:
             q_strip = q[rows, : rows.stop].copy()
-            np.einsum("ii->i", q_strip[:, rows])[:] /= 2
+            q_strip[:, rows] /= 2
             for i, d in enumerate(self.prior.kernel.derivatives(distance)):
                 traces[i] += 2 * np.vdot(q_strip, d)
                 d_alpha[i, rows] += d @ alpha[: rows.stop]

@@ -30,8 +30,16 @@ def test_the_map_finds_the_true_surface(tmp_path, likelihood):
     assert scores["gp"].crps < scores["inverse_distance"].crps < scores["no_spatial_model"].crps
     assert scores["gp"].coverage_90 == pytest.approx(0.9, abs=0.05)
     assert scores["gp"].expected_over_observed == pytest.approx(1, abs=0.05)
-    variogram = result.validation.variogram
-    assert variogram.fitted[0] == pytest.approx(variogram.empirical[0], rel=0.3)
+
+
+@every_likelihood
+def test_the_variogram_of_unrelated_stations_is_their_variance(tmp_path, likelihood):
+    rng = np.random.default_rng(0)
+    returns = rng.poisson(rng.lognormal(1.5, 0.6, 500))
+    config = settings(tmp_path, scatter(500), returns, model={"likelihood": likelihood})
+    variogram = analyse(config).validation.variogram
+    for curve in (variogram.empirical, variogram.fitted):
+        assert curve == pytest.approx(np.log1p(returns).var(), rel=0.15)
 
 
 def test_the_textbook_form_matches_scikit_learn(tmp_path):
