@@ -11,6 +11,7 @@ from pipeline.publish import MANIFEST, publishing
 from pipeline.render.raster import write_surface
 from pipeline.render.tables import write_csv, write_geojson
 from pipeline.result import Result
+from pipeline.threads import own_threads
 
 Writer = Callable[[Result, Path], None]
 
@@ -18,9 +19,14 @@ Writer = Callable[[Result, Path], None]
 def _figures(result: Result, folder: Path) -> None:
     from pipeline.render.images import save_figure
 
-    for name, figure in result.figures.items():
-        for suffix in dict.fromkeys(("png", *result.config.map.formats)):
-            save_figure(figure, folder / f"{name}.{suffix}", result.config.map.dpi)
+    with own_threads() as pool:
+        saving = [
+            pool.submit(save_figure, figure, folder / f"{name}.{suffix}", result.config.map.dpi)
+            for name, figure in result.figures.items()
+            for suffix in dict.fromkeys(("png", *result.config.map.formats))
+        ]
+        for one in saving:
+            one.result()
 
 
 def _tables(result: Result, folder: Path) -> None:

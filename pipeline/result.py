@@ -58,19 +58,21 @@ class Result:
     @cached_property
     def figures(self) -> Mapping[str, "Figure"]:
         """Each figure under its file's name: "mean", "variance", "sample", ..."""
-        from pipeline.render import diagnostics, maps
+        from pipeline.render import diagnostics, maps, multiples, site_map
 
         scene, threshold = self.scene, self.config.threshold
         if sites := self.site_scores:
-            return {"sites": maps.draw_sites(scene, sites.xy_m, sites.expected, sites.extrapolated)}
+            return {
+                "sites": site_map.draw_sites(scene, sites.xy_m, sites.expected, sites.extrapolated)
+            }
         bands = ("mean", "variance", "sample", *map(quantile_name, self.config.map.quantiles))
         figures = {name: maps.draw_map(scene, name) for name in bands}
-        figures["overview"] = maps.draw_overview(scene)
+        figures["overview"] = multiples.draw_overview(scene)
         figures["diagnostics"] = diagnostics.draw_diagnostics(scene, self.validation)
         if threshold is not None:
             figures["chance"] = maps.draw_chance(scene, threshold)
         if self.hourly:
-            figures["hourly"] = maps.draw_hourly(scene, self.hourly)
+            figures["hourly"] = multiples.draw_hourly(scene, self.hourly)
         if (comparison := self.comparison) and comparison.change is not None:
             label = comparison.baseline.date_label
             figures["change"] = maps.draw_change(scene, comparison.change, label)
@@ -110,7 +112,6 @@ class Result:
             colour_range=settings.range,
             masked=settings.mask,
             tiles=tiles or None,
-            reach_m=self.surface.reach_m,
         )
 
     def _labelled(self, table: Table) -> Table:

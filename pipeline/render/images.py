@@ -1,5 +1,6 @@
 """Figures to files. Equal figures give equal bytes."""
 
+import threading
 from pathlib import Path
 
 import matplotlib
@@ -13,6 +14,7 @@ from pipeline.render.sheet import DPI
 
 MOST_PIXELS = 60_000_000  # a map at 600 dpi has about 30 million
 DATE_KEYS = {".svg": "Date", ".pdf": "CreationDate"}
+_DRAWING = threading.Lock()  # threads may encode images side by side, but matplotlib draws one
 
 
 def save_figure(figure: Figure, path: Path, dpi: float = DPI) -> None:
@@ -21,14 +23,19 @@ def save_figure(figure: Figure, path: Path, dpi: float = DPI) -> None:
     if path.suffix in DATE_KEYS:
         _check_size(figure, dpi)
         metadata = {"Title": title, DATE_KEYS[path.suffix]: None}
-        with matplotlib.rc_context(
-            {"svg.hashsalt": "pipeline", "savefig.bbox": "standard", "pdf.fonttype": 42}
+        with (
+            _DRAWING,
+            matplotlib.rc_context(
+                {"svg.hashsalt": "pipeline", "savefig.bbox": "standard", "pdf.fonttype": 42}
+            ),
         ):
             figure.savefig(path, dpi=dpi, metadata=metadata, facecolor="white")
     else:
         info = PngInfo()
         info.add_text("Title", title)
-        rasterise(figure, dpi).save(path, "PNG", compress_level=1, pnginfo=info, dpi=(dpi, dpi))
+        with _DRAWING:
+            image = rasterise(figure, dpi)
+        image.save(path, "PNG", compress_level=1, pnginfo=info, dpi=(dpi, dpi))
 
 
 def rasterise(figure: Figure, dpi: float = DPI) -> Image.Image:

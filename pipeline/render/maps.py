@@ -1,37 +1,14 @@
-"""Every map that can be drawn of a scene."""
+"""A page with one map of a scene."""
 
 from matplotlib.figure import Figure
 
 from pipeline.arrays import Floats
 from pipeline.render.clusters import split_into_frames
-from pipeline.render.colours import (
-    ColourScale,
-    chance_scale,
-    change_scale,
-    number,
-)
-from pipeline.render.multiples import draw_hourly, draw_overview
+from pipeline.render.colours import chance_scale, change_scale, number
 from pipeline.render.page import MapPage, map_keys, map_size
 from pipeline.render.panel import Panel
 from pipeline.render.scene import Scene
-from pipeline.render.site_map import draw_sites
-from pipeline.render.subjects import MAPS, Map, describe_map
-
-__all__ = [
-    "MAPS",
-    "colour_scale",
-    "draw_chance",
-    "draw_change",
-    "draw_hourly",
-    "draw_map",
-    "draw_overview",
-    "draw_sites",
-]
-
-
-def colour_scale(scene: Scene, name: str) -> ColourScale:
-    """A map's colours, over the model's units (`scene.surface.scale`) or their variance."""
-    return describe_map(scene, name).panel.colours
+from pipeline.render.subjects import Map, describe_map
 
 
 def draw_map(scene: Scene, name: str) -> Figure:

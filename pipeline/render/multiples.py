@@ -80,4 +80,4 @@ def _draw_cell(sheet: Sheet, scene: Scene, view: View, caption: str, panel: Pane
 def _blank(scene: Scene) -> str:
     if not scene.masked:
         return "The whole rectangle is painted, water included."
-    return f"Ground over {scene.reach_m:,.0f} m from a station is left unpainted."
+    return f"Ground over {scene.surface.reach_m:,.0f} m from a station is left unpainted."

@@ -79,7 +79,9 @@ def map_keys(scene: Scene, panel: Panel) -> list[Key]:
         keys.append(Key("Station", "*", "white"))
     if (scene.masked or not panel.is_surface) and not scene.tiles:
         if panel.is_surface:
-            keys.append(Key(f"Over {scene.reach_m:,.0f} m from a station", "s", GROUND, FRAME))
+            keys.append(
+                Key(f"Over {scene.surface.reach_m:,.0f} m from a station", "s", GROUND, FRAME)
+            )
         if scene.view(*map_size(scene)).water is not None:
             keys.append(Key("Water", "s", WATER, FRAME))
     return keys

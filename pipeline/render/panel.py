@@ -85,7 +85,7 @@ def _paint_surface(scene: Scene, view: View, panel: Panel, size: tuple[int, int]
     levels = levels.resize(size, Image.Resampling.BILINEAR)
     levels.putpalette(panel.colours.colours.tobytes())
     image = levels.convert("RGBA")
-    reach = view.reach(size, scene.reach_m) if scene.masked else Image.new("L", size, 255)
+    reach = view.reach(size) if scene.masked else Image.new("L", size, 255)
     image.putalpha(reach.point(lambda alpha: round(alpha * OVER_TILES)) if scene.tiles else reach)
     return np.asarray(image)
 

@@ -27,7 +27,6 @@ class Scene:
     colour_range: tuple[float, float] | None = None  # in rides
     masked: bool = True  # False paints the whole rectangle, water and all
     tiles: Tiles | None = None
-    reach_m: float = 800.0  # how far from a station the surface is painted
     _views: dict[tuple[float, float], View] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )

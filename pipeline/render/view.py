@@ -28,7 +28,7 @@ class View:
     stations_m: Floats
     landmarks: list[tuple[str, Floats]]  # stations to name where we know no places, best first
     metres_per_inch: float
-    _reaches: dict[tuple[int, int, float], Image.Image] = field(default_factory=dict)
+    _reaches: dict[tuple[int, int], Image.Image] = field(default_factory=dict)
 
     @classmethod
     def fitting(
@@ -108,16 +108,15 @@ class View:
             return place_names(places, self.inches(np.array([p.xy_m for p in places])), room)
         return station_names([(name, self.inches(xy_m)) for name, xy_m in self.landmarks], room)
 
-    def reach(self, size: tuple[int, int], reach_m: float) -> Image.Image:
+    def reach(self, size: tuple[int, int]) -> Image.Image:
         """Opacity for each pixel: solid within reach of a station, with a smooth edge."""
-        key = *size, reach_m
-        if key not in self._reaches:
+        if size not in self._reaches:
             cell_m = self.surface.grid.cell_m
             # Distance past the edge, in 32nds of a cell, survives enlarging as 8 bits.
-            depth = 128 + 32 * (reach_m - self.surface.station_distance_m) / cell_m
+            depth = 128 + 32 * (self.surface.reach_m - self.surface.station_distance_m) / cell_m
             coarse = Image.fromarray(np.clip(depth, 0, 255).round().astype(np.uint8))
             per_pixel = max(32 * coarse.width / size[0], 1) * 1.2
             ramp = np.clip((np.arange(256) - 128) / per_pixel + 0.5, 0, 1) * 255
             fine = coarse.resize(size, Image.Resampling.BILINEAR)
-            self._reaches[key] = fine.point(ramp.astype(int).tolist())
-        return self._reaches[key]
+            self._reaches[size] = fine.point(ramp.astype(int).tolist())
+        return self._reaches[size]

@@ -8,7 +8,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
-from pipeline.render import maps
+from pipeline.render import maps, multiples, site_map
 from pipeline.render.clusters import split_into_frames
 from pipeline.render.diagnostics import coverage, draw_diagnostics
 from pipeline.render.images import rasterise
@@ -16,8 +16,12 @@ from pipeline.render.labels import badge_positions
 from pipeline.render.page import map_size
 from pipeline.render.panel import GROUND, WATER
 from pipeline.render.sheet import Box
-from pipeline.render.subjects import describe_map
+from pipeline.render.subjects import MAPS, describe_map
 from tests.render.scenes import CHICAGO, REACH_M, SCATTERED_M, colours_at, make_scene, words
+
+
+def colour_scale(scene, name):
+    return describe_map(scene, name).panel.colours
 
 
 def diagnostics(scene):
@@ -31,15 +35,15 @@ def diagnostics(scene):
 
 def sites(scene, count=30):
     xy_m = scene.stations_m[0] + np.random.default_rng(0).normal(0, 900, (count, 2))
-    return maps.draw_sites(scene, xy_m, np.arange(count) * 1.0, np.arange(count) % 3 == 0)
+    return site_map.draw_sites(scene, xy_m, np.arange(count) * 1.0, np.arange(count) % 3 == 0)
 
 
 FIGURES = {
-    **{name: lambda scene, name=name: maps.draw_map(scene, name) for name in [*maps.MAPS, "p90"]},
+    **{name: lambda scene, name=name: maps.draw_map(scene, name) for name in [*MAPS, "p90"]},
     "chance": lambda scene: maps.draw_chance(scene, 10),
     "change": lambda scene: maps.draw_change(scene, scene.surface.bands["mean"] / 5, "last week"),
-    "overview": maps.draw_overview,
-    "hourly": lambda scene: maps.draw_hourly(
+    "overview": multiples.draw_overview,
+    "hourly": lambda scene: multiples.draw_hourly(
         scene, dict.fromkeys("abcde", scene.surface.bands["mean"])
     ),
     "sites": sites,
@@ -95,7 +99,7 @@ def test_awkward_scenes_give_tidy_figures(case):
 
 @pytest.mark.parametrize("name", ["mean", "variance", "sample"])
 def test_each_place_has_the_colour_that_the_legend_gives_its_value(scene, name):
-    surface, scale = scene.surface, maps.colour_scale(scene, name)
+    surface, scale = scene.surface, colour_scale(scene, name)
     level = np.interp(surface.bands[name][surface.shown], (scale.low, scale.high), (0, 255))
     assert (
         share_coloured(scene, name, surface.shown, scale.colours[level.round().astype(int)]) > 0.92
@@ -113,7 +117,7 @@ def test_water_and_far_ground_are_left_unpainted(scene):
 def test_the_textbook_form_paints_the_water():
     scene = make_scene(masked=False, rise=0.0)
     water = scene.geography.is_water(scene.surface.grid.centres_m)
-    assert share_coloured(scene, "mean", water, maps.colour_scale(scene, "mean").colours[0]) > 0.85
+    assert share_coloured(scene, "mean", water, colour_scale(scene, "mean").colours[0]) > 0.85
 
 
 def test_another_city_shows_no_water():
@@ -128,14 +132,14 @@ def test_stars_stand_on_the_stations():
 
 
 def test_mean_and_sample_share_a_scale_clipped_at_zero(scene):
-    scale = maps.colour_scale(scene, "mean")
-    assert scale == maps.colour_scale(scene, "sample")
+    scale = colour_scale(scene, "mean")
+    assert scale == colour_scale(scene, "sample")
     assert scale.low == 0 > scene.surface.bands["mean"][scene.surface.shown].min()
     assert scale.high >= np.nanquantile(scene.surface.masked("sample"), 0.998)
 
 
 def test_net_is_centred_on_zero_and_worded_per_day():
-    scale = maps.colour_scale(make_scene(measure="net", days=3), "mean")
+    scale = colour_scale(make_scene(measure="net", days=3), "mean")
     assert scale.low == -scale.high
     assert scale.title == "Typical net returns per station per day"
 
@@ -178,5 +182,5 @@ def test_coverage_counts_central_intervals():
 
 def test_drawing_leaves_matplotlib_as_it_was(scene):
     before = matplotlib.rcParams.copy()
-    rasterise(maps.draw_overview(scene))
+    rasterise(multiples.draw_overview(scene))
     assert dict.items(matplotlib.rcParams) == dict.items(before)
