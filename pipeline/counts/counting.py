@@ -4,10 +4,10 @@ from datetime import date
 
 import numpy as np
 
-from pipeline.arrays import Flags, Ints
+from pipeline.arrays import Flags, Floats, Ints
 from pipeline.counts.coverage import covered_months, require_coverage
 from pipeline.counts.events import daily, only_at, window_events
-from pipeline.counts.exclusions import NO_POSITION, STRAY, reasons
+from pipeline.counts.exclusions import NO_POSITION, reasons
 from pipeline.counts.identity import Places, identify
 from pipeline.counts.station_counts import ExcludedStation, StationCounts, Stations
 from pipeline.counts.window import DAY, OPEN_DAYS, Measure, Window, days_needed, days_touched
@@ -22,7 +22,7 @@ def count_stations(trips: Trips, window: Window, measure: Measure) -> StationCou
     visits = trips.visits({*map(day_number, needed)})
     places = identify(trips, visits, {*map(day_number, days_touched(window))})
     months = {day.replace(day=1) for day in needed} & covered_months(trips)
-    reason = _strays_confirmed(trips, months, places, exclusion_reasons(places, visits))
+    reason = exclusion_reasons(trips, places, visits, _days_of(months))
     _require_positions(places, visits, reason)
     events, hourly = window_events(trips, window, places)
     shape = len(window.dates), len(places.stations) + 1  # the last column is "no station"
@@ -56,24 +56,21 @@ def count_stations(trips: Trips, window: Window, measure: Measure) -> StationCou
     )
 
 
-def exclusion_reasons(places: Places, visits: Columns) -> list[str]:
-    place, size = places.of_code[visits["station"]], len(places.stations) + 1
-    totals = (np.bincount(place, visits[field], size)[:-1] for field in ("departures", "returns"))
-    return reasons(places.stations, *(total.astype(float) for total in totals))
-
-
-def _strays_confirmed(
-    trips: Trips, months: set[date], places: Places, reason: list[str]
+def exclusion_reasons(
+    trips: Trips, places: Places, visits: Columns, month_days: set[int]
 ) -> list[str]:
-    """A quiet station at the fringe can look like a stray for a week, but not for a month."""
-    if STRAY not in reason:
-        return reason
-    days = {day_number(m) + n for m in months for n in range(31) if (m + n * DAY).month == m.month}
-    visits = trips.visits(days)
-    wider = identify(trips, visits, days)
-    in_months = dict(zip(wider.stations.ids, exclusion_reasons(wider, visits), strict=True))
-    pairs = zip(places.stations.ids, reason, strict=True)
-    return [in_months.get(key, why) if why == STRAY else why for key, why in pairs]
+    def totals(visits: Columns) -> Floats:
+        place, size = places.of_code[visits["station"]], len(places.stations) + 1
+        return np.array(
+            [np.bincount(place, visits[f], size)[:-1] for f in ("departures", "returns")]
+        )
+
+    departures, returns = totals(visits)
+    return reasons(places.stations, departures, returns, lambda: totals(trips.visits(month_days)))
+
+
+def _days_of(months: set[date]) -> set[int]:
+    return {day_number(m) + n for m in months for n in range(31) if (m + n * DAY).month == m.month}
 
 
 def _rides_by_day(visits: Columns, places: Places, days: tuple[date, ...]) -> dict[date, Ints]:

@@ -16,6 +16,7 @@ from pipeline.ingest.store.rides import DAY_MS, Columns, day_number, select
 from pipeline.ingest.trips import Trips
 
 _HOUR_MS = 3_600_000
+_PIECE_ROWS = 32_000  # so that temporaries stay in the processor's cache
 _CHANGES = {"end": 1, "start": -1}
 
 
@@ -55,7 +56,7 @@ def window_events(trips: Trips, window: Window, places: Places) -> tuple[Events,
             pieces.append((place[rows], day, clock_ms / 1000, np.full(len(rows), change)))
             rows, _, clock_ms = calendar.locate(rides[end], 0, DAY_MS)
             cells = clock_ms // _HOUR_MS * size + place[rows]
-            hourly[end] += np.bincount(cells, minlength=24 * size).reshape(24, size)
+            np.add.at(hourly[end].ravel(), cells, 1)
     return Events(*map(np.concatenate, zip(*pieces, strict=True))), hourly
 
 
@@ -69,7 +70,9 @@ def _filtered(trips: Trips, window: Window) -> Iterator[Columns]:
         for field in wanted:
             unknown[field] += int((rides[field] == 0).sum())
         keep = [np.isin(rides[field], codes) for field, codes in wanted.items()]
-        yield select(rides, np.flatnonzero(np.all(keep, axis=0))) if keep else rides
+        rides = select(rides, np.flatnonzero(np.all(keep, axis=0))) if keep else rides
+        for top in range(0, len(rides["end"]) + 1, _PIECE_ROWS):
+            yield {field: column[top : top + _PIECE_ROWS] for field, column in rides.items()}
     for field in wanted:
         if unknown[field] > rows / 2:
             raise DataError(

@@ -1,6 +1,8 @@
 """Places in the trips that are not public stations of the system being mapped."""
 
 import re
+from collections.abc import Callable
+from statistics import median
 
 import numpy as np
 
@@ -29,8 +31,13 @@ _FEW = 0.25
 _ODD_RIDES, _ODD_SHARE = 2, 0.02  # next to no departures: in all, and beside a typical station
 
 
-def reasons(stations: Stations, departures: Floats, returns: Floats) -> list[str]:
-    """Why each place stays out of the model; an empty string for a public station."""
+def reasons(
+    stations: Stations, departures: Floats, returns: Floats, in_months: Callable[[], Floats]
+) -> list[str]:
+    """Why each place stays out of the model; an empty string for a public station.
+
+    `in_months` gives departures and returns over the window's whole months.
+    """
     reason = np.full(len(stations), "", object)
     reason[np.isnan(stations.longitude)] = NO_POSITION
     reason[np.array([*map(_is_private, stations.ids, stations.names)], bool)] = NOT_PUBLIC
@@ -41,7 +48,10 @@ def reasons(stations: Stations, departures: Floats, returns: Floats) -> list[str
     in_new_jersey = np.array([bool(_NEW_JERSEY_ID.fullmatch(stations.ids[n])) for n in rest], bool)
     reason[rest[_other_series(in_new_jersey, departures[rest], returns[rest])]] = OTHER_SYSTEM
     rest = np.flatnonzero(reason == "")
-    reason[rest[_only_ridden_to(x[rest], y[rest], departures[rest], returns[rest])]] = STRAY
+    strays = _only_ridden_to(x[rest], y[rest], departures[rest], returns[rest])
+    if strays.any():  # a quiet station at the fringe can look like one for a week, but not a month
+        strays &= _only_ridden_to(x[rest], y[rest], *in_months()[:, rest])
+    reason[rest[strays]] = STRAY
     return list(reason)
 
 
@@ -77,7 +87,7 @@ def _only_ridden_to(x: Floats, y: Floats, departures: Floats, returns: Floats) -
     leaves = departures > 0
     if leaves.sum() < 2 or returns[~leaves].sum() > _FEW * returns.sum():
         return np.zeros_like(leaves)
-    typical = float(np.median(departures[leaves]))
+    typical = median(departures[leaves].tolist())
     strays: Flags = departures <= min(_ODD_RIDES, _ODD_SHARE * typical)
     if strays.any():
         reach_m = max(_STRAY_M, _STRAY_SPACINGS * _spacing_m(x[leaves], y[leaves]))
@@ -91,4 +101,4 @@ def _spacing_m(x: Floats, y: Floats) -> float:
     """The median distance to the nearest neighbour, over a sample of stations."""
     sample = slice(None, None, len(x) // 50 + 1)
     apart_m = distance_m(x[sample, None], y[sample, None], x, y)
-    return float(np.median(np.partition(apart_m, 1)[:, 1]))
+    return float(median(np.partition(apart_m, 1)[:, 1]))

@@ -31,7 +31,7 @@ def inspect_trips(trips: Trips) -> Inspection:
     days = {number for _, day in trips.shelf.days for number in (day.number, *day.end_days)}
     visits = trips.visits(days)
     places = identify(trips, visits, days)
-    reasons = exclusion_reasons(places, visits)
+    reasons = exclusion_reasons(trips, places, visits, days)
     rides = np.bincount(places.of_code[visits["station"]], visits["departures"] + visits["returns"])
     ids, names = places.stations.ids, places.stations.names
     return Inspection(

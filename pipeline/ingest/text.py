@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -44,6 +45,7 @@ def read_text(path: Path, limit_bytes: int = limits.TEXT_BYTES) -> str:
     return decode(data, str(path))
 
 
+@lru_cache(4096)
 def heading_key(heading: str) -> str:
     """`Start Time`, `start_time` and `STARTTIME` are one heading."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).casefold())

@@ -9,7 +9,7 @@ from pipeline.errors import DataError
 from pipeline.ingest import limits
 from pipeline.ingest.text import encoding_of
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 8 << 20
 HEAD_BYTES = 128 << 10
 _SEARCH_LINES = 20
 _CLOSES_QUOTE = re.compile(rb'[^"]*[^",;|\t ]"')  # the line's first quote does not open a cell

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from pipeline.errors import DataError
 from pipeline.ingest import limits
@@ -18,7 +17,7 @@ from pipeline.ingest.reader.batches import trip_header
 from pipeline.ingest.reader.blocks import utf8_chunks
 from pipeline.ingest.reader.labelling import Labelling
 from pipeline.ingest.reader.layouts import known_columns
-from pipeline.ingest.reader.parts import in_order, read_part
+from pipeline.ingest.reader.parts import THREADS, in_order, read_part
 from pipeline.ingest.reader.rows import Converter
 from pipeline.ingest.reader.spill import Segment, Spill
 from pipeline.ingest.station_table import ListedStation, is_station_header, parse_stations
@@ -30,8 +29,6 @@ from pipeline.ingest.store.visits import summarise
 from pipeline.ingest.text import decode, possible_headers
 from pipeline.progress import advance
 
-_MAX_THREADS = 8  # each holds about 30 MB
-
 
 def build(source: Path, reading: Reading, path: Path, scratch: Path) -> None:
     advance(f"Reading {source.name}")
@@ -41,7 +38,7 @@ def build(source: Path, reading: Reading, path: Path, scratch: Path) -> None:
         kinds = {member: _kind(member, reading) for member in members}
         trips = [member for member in members if kinds[member] == "trips"]
         listed = [row for m in members if kinds[m] == "stations" for row in _listed(m)]
-        pool = stack.enter_context(ThreadPoolExecutor(min(pa.cpu_count(), _MAX_THREADS)))
+        pool = stack.enter_context(ThreadPoolExecutor(THREADS))
         parts, by_day = _parse(trips, reading, converter, pool, f"Reading {source.name}")
         labelling = Labelling.of(converter)
         jobs = (partial(_finish, *day, converter.spill, labelling, parts) for day in by_day)
@@ -96,7 +93,7 @@ def _parse(
     def read(number: int) -> tuple[Part, list[Segment]]:
         return read_part(members[number], reading, converter, pool, partial(note, number))
 
-    with ThreadPoolExecutor(min(pa.cpu_count(), 2)) as readers:
+    with ThreadPoolExecutor(min(THREADS, 2)) as readers:
         try:
             results = list(readers.map(read, range(len(members))))
         finally:

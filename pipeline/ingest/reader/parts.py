@@ -20,6 +20,7 @@ from pipeline.ingest.reader.rows import UNREADABLE, Converter, Parsed
 from pipeline.ingest.reader.spill import Segment
 from pipeline.ingest.store.rides import DAY_MS, Part, day_of
 
+THREADS = min(pa.cpu_count(), 4)  # each holds about 80 MB
 BAD_SHARE = 0.01
 BAD_ROWS = 10  # allowed even above that share, up to a third of a small file
 _HOPELESS_ROWS = 100_000  # with this many bad and few good, the rest is not worth reading
@@ -31,7 +32,7 @@ def in_order(pool: Executor, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
     running: deque[Future[T]] = deque()
     for job in jobs:
         running.append(pool.submit(job))
-        if len(running) > pa.cpu_count() + 1:
+        if len(running) > THREADS:
             yield running.popleft().result()
     while running:
         yield running.popleft().result()

@@ -69,5 +69,5 @@ def degrees(position: Ints) -> Floats:
 def distance_m(longitude: Any, latitude: Any, to_longitude: Any, to_latitude: Any) -> Floats:
     """On a flat earth, which is enough to tell near from far. Broadcasts."""
     east = (longitude - to_longitude) * np.cos(np.radians(latitude))
-    distance: Floats = np.hypot(east, latitude - to_latitude) * METRES_PER_DEGREE
+    distance: Floats = np.sqrt(east**2 + (latitude - to_latitude) ** 2) * METRES_PER_DEGREE
     return distance
