@@ -89,7 +89,7 @@ def sample_gstools(x, count):
     length = term.length_scale / 2**0.5
     model = gstools.Matern(dim=2, var=term.variance, len_scale=length, nu=1.5, nugget=prior.noise)
     kriging = gstools.krige.Simple(model, x.T, np.log1p(count), mean=prior.mean)
-    return lambda: gstools.CondSRF(kriging).structured(axes_over(x), seed=0, chunk_size=5000)
+    return lambda: gstools.CondSRF(kriging).structured(axes_over(x, (40, 63)), seed=0)
 
 
 def counts_ours(x, count, points=None):
@@ -106,21 +106,32 @@ def counts_ours(x, count, points=None):
     return job
 
 
-def counts_gpboost(x, count, points=None, neighbours=10):
-    """Negative binomial: GPBoost's way to a station effect beside a Vecchia process."""
+def counts_gpboost(x, count, options, points=None):
     import gpboost
 
     def job():
         new = cells_over(x) if points is None else points
-        model = gpboost.GPModel(
-            gp_coords=x, likelihood="poisson", num_neighbors=neighbours, **VECCHIA
-        )
+        model = gpboost.GPModel(gp_coords=x, likelihood="poisson", **VECCHIA | options)
         model.fit(count, X=np.ones((len(x), 1)))
         asked = {"X_pred": np.ones((len(new), 1)), "predict_var": True, "predict_response": False}
         prediction = model.predict(gp_coords_pred=new, **asked)
         return prediction["mu"], prediction["var"]
 
     return job
+
+
+def held_out_crps(prepare, x, count, *arguments):
+    """In rides, over five folds, for a model that gives the log rate's mean and variance."""
+    from sklearn.model_selection import KFold
+
+    from pipeline.demand.forecast import PoissonForecast
+    from pipeline.demand.scores import crps
+
+    marks = []
+    for train, test in KFold(5, shuffle=True, random_state=0).split(x):
+        mean, variance = prepare(x[train], count[train], *arguments, x[test])()
+        marks += [*crps(PoissonForecast(mean, variance**0.5, np.ones(len(test))), count[test])]
+    return np.mean(marks)
 
 
 def main():

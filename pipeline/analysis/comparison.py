@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.analysis.like_days import is_day_off, keeps_us_holidays, like_days
+from pipeline.analysis.like_days import is_day_off, like_days
 from pipeline.analysis.pairing import pair
 from pipeline.analysis.surprise import FALSE_DISCOVERY_RATE, GROUPING
 from pipeline.analysis.unusual import Findings, find_unusual
 from pipeline.arrays import Floats
 from pipeline.counts.counting import count_stations
 from pipeline.counts.coverage import require_coverage
-from pipeline.counts.station_counts import StationCounts, Stations
+from pipeline.counts.station_counts import StationCounts, Stations, Stations
 from pipeline.counts.window import Window
 from pipeline.demand.change import change_band
 from pipeline.demand.tables import Columns
@@ -57,7 +57,7 @@ def compare(
     trips: Trips, counts: StationCounts, dates: Sequence[date], wanted: int | None, grid: Grid
 ) -> Comparison:
     """Against `wanted` like days, or else against `dates`, which the trips must cover."""
-    window, us_holidays = counts.window, keeps_us_holidays(counts.stations)
+    window, us_holidays = counts.window, _keeps_us_holidays(counts.stations)
     if wanted:
         days = like_days(window.dates, wanted, us_holidays, lambda d: _covers(trips, counts, d))
         asked = wanted * len({is_day_off(day, us_holidays) for day in window.dates})
@@ -112,9 +112,15 @@ def _baseline_counts(trips: Trips, baseline: Window, counts: StationCounts) -> S
         raise NotCovered(f"baseline.dates: {message}") from None
 
 
+def _keeps_us_holidays(stations: Stations) -> bool:
+    """The contiguous states, roughly: Toronto, Montreal and Vancouver fall outside."""
+    longitude, latitude = np.median(stations.longitude), np.median(stations.latitude)
+    return bool(-125 < longitude < -66 and 25.72 < latitude < (43.3 if longitude > -81 else 49))
+
+
 def _day_weights(counts: StationCounts, days: Sequence[date]) -> Floats:
     """Gives the baseline the window's mix of working days and days off, if it has both."""
-    us_holidays = keeps_us_holidays(counts.stations)
+    us_holidays = _keeps_us_holidays(counts.stations)
     ours, theirs = (
         [is_day_off(d, us_holidays) for d in own] for own in (counts.window.dates, days)
     )

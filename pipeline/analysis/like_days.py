@@ -5,9 +5,6 @@ from datetime import date, timedelta
 from functools import cache
 from itertools import count, islice
 
-import numpy as np
-
-from pipeline.counts.station_counts import Stations
 from pipeline.counts.window import DAY
 
 _SPARE_DAYS = {False: 5, True: 2}  # a week's worth of each kind, to stand in for missing days
@@ -16,12 +13,6 @@ _MONDAY, _THURSDAY = 0, 3
 
 def is_day_off(day: date, us_holidays: bool) -> bool:
     return day.weekday() >= 5 or (us_holidays and day in _us_holidays(day.year))
-
-
-def keeps_us_holidays(stations: Stations) -> bool:
-    """The contiguous states, roughly: Toronto, Montreal and Vancouver fall outside."""
-    longitude, latitude = np.median(stations.longitude), np.median(stations.latitude)
-    return bool(-125 < longitude < -66 and 25.72 < latitude < (43.3 if longitude > -81 else 49))
 
 
 def like_days(

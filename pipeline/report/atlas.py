@@ -143,7 +143,7 @@ def _stations(findings: Findings, maps: Mapping[str, Map], most: int) -> dict[st
     x, y = _local(scene.stations_m[:most], grid).round(1).T.tolist()
     flags = []
     if table:
-        rows = np.flatnonzero(np.array(table["kind"]) != "")
+        rows = [row for row, kind in enumerate(table["kind"]) if kind]
         degrees = (np.array(table[axis])[rows] for axis in ("longitude", "latitude"))
         places = _local(grid.projection.to_metres(*degrees), grid).round(1).tolist()
         flags = [[*xy, table["kind"][row]] for xy, row in zip(places, rows, strict=True)]

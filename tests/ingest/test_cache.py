@@ -11,7 +11,7 @@ import pytest
 
 from pipeline.errors import ConfigError, DataError, TryLater
 from pipeline.ingest.cache import clear_cache, list_cache
-from pipeline.ingest.reader import blocks, build
+from pipeline.ingest.reader import blocks, build, parts
 from pipeline.ingest.sources import find_files
 from pipeline.ingest.store import stored
 from tests.ingest.made import (
@@ -107,7 +107,8 @@ def test_the_entry_is_the_same_however_threads_take_turns(tmp_path, monkeypatch)
     )
     entries = set()
     for threads in (1, 8):
-        monkeypatch.setattr(build.pa, "cpu_count", lambda threads=threads: threads)
+        monkeypatch.setattr(build, "THREADS", threads)
+        monkeypatch.setattr(parts, "THREADS", threads)
         entries.add(load(tmp_path, {}).shelf.files[0].path.read_bytes())
         clear_cache(tmp_path / "cache")
     assert len(entries) == 1
