@@ -14,7 +14,7 @@ from pipeline.analysis.unusual import Findings, find_unusual
 from pipeline.arrays import Floats
 from pipeline.counts.counting import count_stations
 from pipeline.counts.coverage import require_coverage
-from pipeline.counts.station_counts import StationCounts, Stations, Stations
+from pipeline.counts.station_counts import StationCounts, Stations
 from pipeline.counts.window import Window
 from pipeline.demand.change import change_band
 from pipeline.demand.tables import Columns
