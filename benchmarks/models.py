@@ -8,6 +8,11 @@ from benchmarks.timing import apart, call, faster, heading
 CITY = inputs.MARCH_2024, "2024-03-21"
 TOWN = inputs.JUNE_2017, "2017-06-05"
 VECCHIA = {"cov_function": "matern", "cov_fct_shape": 1.5, "gp_approx": "vecchia"}
+# With a Poisson likelihood GPBoost's defaults are ten times slower than these, and less accurate.
+POISSON_SET_UPS = [
+    {"cov_fct_shape": 0.5, "num_neighbors": neighbours, "matrix_inversion_method": "cholesky"}
+    for neighbours in (2, 3, 5, 10)
+]
 
 
 def stations(trips, date):
@@ -143,7 +148,13 @@ def main():
         faster(work, ours, "scikit-learn", call(grid_scikit_learn, *data), targets[0])
         faster(work, ours, "GPBoost, Vecchia", call(grid_gpboost, *data), targets[1])
     work, ours = "one sample on 100,000 cells", call(sample_ours, *city)
-    faster(work, ours, "GSTools", call(sample_gstools, *city, repeats=1), "10x")
-    faster(work, ours, "scikit-learn, 2,520 cells", call(sample_scikit_learn, *city), "10x")
-    work, ours = "count model, fit and 100,000 cells", call(counts_ours, *city)
-    faster(work, ours, "GPBoost, Poisson", call(counts_gpboost, *city, repeats=1), "2x")
+    for name, peer in (("GSTools", sample_gstools), ("scikit-learn", sample_scikit_learn)):
+        faster(work, ours, f"{name}, on 2,520 cells", call(peer, *city), "10x")
+
+    ours = apart(held_out_crps, counts_ours, *city)
+    for options in POISSON_SET_UPS:  # fastest first
+        if (theirs := apart(held_out_crps, counts_gpboost, *city, options)) < 1.01 * ours:
+            break
+    work = f"count model, fit and 100,000 cells (CRPS {ours:.3f})"
+    name = f"GPBoost, {options['num_neighbors']} neighbours (CRPS {theirs:.3f})"
+    faster(work, call(counts_ours, *city), name, call(counts_gpboost, *city, options), "2x")

@@ -111,7 +111,7 @@ def _fit_blocks(start: Prior, data: Data, bounds: Floats) -> tuple[Prior, Data]:
         weights += [-1.0, 1.0]
         earlier = np.append(earlier, own)
     objective = _Objective([Solution(start, data[rows]) for rows in groups], weights)
-    top = _climb(objective, bounds, gain=0.01, shift=10 * SETTLED_SHIFT)
+    top = _climb(objective, bounds, gain=0.01, shift=4 * SETTLED_SHIFT)
     values, variances = np.empty((2, len(data)))
     for rows, part in zip(groups[:0:-2], top.parts[:0:-2], strict=True):  # a point's own block last
         revised = part.revision.stand_ins

@@ -15,7 +15,7 @@ from pipeline.gp.data import Data, strips
 from pipeline.gp.likelihoods import Revision
 from pipeline.gp.prior import Prior
 
-SETTLED_SHIFT = 0.01
+SETTLED_SHIFT = 0.025  # in posterior sds; the next revision would be smaller still
 _MOST_REVISIONS = 50
 
 
