@@ -109,7 +109,7 @@ def _parse(
 def _finish(
     number: int, held: Held, spill: Spill, labelling: Labelling, parts: list[Part]
 ) -> tuple[Day, Columns, Columns]:
-    rides = labelling.apply(spill.read([segment for _, segment in held]))
+    rides = labelling.apply(spill.take(number, [segment for _, segment in held]))
     rides["part"] = np.repeat([part for part, _ in held], [segment.rows for _, segment in held])
     repeated = find_repeats(rides, parts)
     rides = select(rides, ~repeated) if repeated.any() else rides

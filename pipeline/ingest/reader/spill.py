@@ -6,16 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pipeline.arrays import Ints
 from pipeline.ingest.store.rides import DAY_MS, Columns
 
-_WIDE = ("start", "end", "tag")
-_NARROW = (
-    *(f"{end}_{f}" for end in ("start", "end") for f in ("id", "name", "longitude", "latitude")),
-    "rider",
-    "bike",
+_TABLES = (
+    ("start", "end", "tag"),
+    ("start_longitude", "start_latitude", "end_longitude", "end_latitude"),
+    ("start_id", "start_name", "end_id", "end_name", "rider", "bike"),
 )
-_WIDE_BYTES = 8 * len(_WIDE)
-_ROW_BYTES = _WIDE_BYTES + 4 * len(_NARROW)
 
 
 class Segment(NamedTuple):
@@ -24,12 +22,15 @@ class Segment(NamedTuple):
     day: int
     offset: int
     rows: int
+    types: tuple[str, ...]  # of its tables
 
 
 class Spill:
-    def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, threading.Lock()
-        path.touch()
+    """A file a day, removed once read, so that the growing cache file takes over its room."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._lock = folder, threading.Lock()
+        folder.mkdir()
 
     def add(self, rides: Columns) -> list[Segment]:
         if not len(rides["start"]):
@@ -37,24 +38,31 @@ class Spill:
         day = (rides["start"] // DAY_MS).astype(np.uint16)
         order = np.argsort(day, kind="stable")  # a radix sort, for so narrow a type
         groups = np.split(order, np.flatnonzero(np.diff(day[order])) + 1)
-        wide = np.stack([rides[name] for name in _WIDE])
-        narrow = np.stack([rides[name] for name in _NARROW], dtype=np.int32)
-        pieces = [table.take(rows, axis=1).data for rows in groups for table in (wide, narrow)]
-        data = b"".join(pieces)
-        with self._lock, self._path.open("ab") as file:
-            offset = file.tell()
-            file.write(data)
-        offsets = offset + _ROW_BYTES * np.cumsum([0, *map(len, groups[:-1])])
-        pairs = zip(groups, offsets.tolist(), strict=True)
-        return [Segment(int(day[rows[0]]), start, len(rows)) for rows, start in pairs]
+        *tables, codes = (np.stack([rides[name] for name in names]) for names in _TABLES)
+        tables.append(codes.astype(np.min_scalar_type(codes.max())))
+        return [
+            self._append(int(day[rows[0]]), [table.take(rows, axis=1) for table in tables])
+            for rows in groups
+        ]
 
-    def read(self, segments: list[Segment]) -> Columns:
-        wide, narrow = [], []
-        with self._path.open("rb", buffering=0) as file:
-            for _, offset, rows in segments:
+    def take(self, day: int, segments: list[Segment]) -> Columns:
+        path, pieces = self._folder / str(day), []
+        with path.open("rb") as file:
+            for _, offset, rows, types in segments:
                 file.seek(offset)
-                data = file.read(rows * _ROW_BYTES)
-                wide.append(np.ndarray((len(_WIDE), rows), np.int64, data))
-                narrow.append(np.ndarray((len(_NARROW), rows), np.int32, data, rows * _WIDE_BYTES))
-        columns = (*np.concatenate(wide, axis=1), *np.concatenate(narrow, axis=1))
-        return dict(zip(_WIDE + _NARROW, columns, strict=True))
+                shapes = ((len(names), rows) for names in _TABLES)
+                pieces.append(tables := list(map(np.empty, shapes, types)))
+                for table in tables:
+                    file.readinto(table.data)
+        path.unlink()
+        return {
+            name: column
+            for names, own in zip(_TABLES, zip(*pieces, strict=True), strict=True)
+            for name, column in zip(names, np.concatenate(own, axis=1), strict=True)
+        }
+
+    def _append(self, day: int, tables: list[Ints]) -> Segment:
+        with self._lock, (self._folder / str(day)).open("ab") as file:
+            offset = file.tell()
+            file.writelines(table.data for table in tables)
+        return Segment(day, offset, tables[0].shape[1], tuple(t.dtype.str for t in tables))
