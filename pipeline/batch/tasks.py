@@ -1,5 +1,6 @@
 """What workers do: read a part of the trips, or make one report. Either may safely be repeated."""
 
+import gc
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -71,6 +72,7 @@ def make(config: Config, order: Order) -> str | None:
     # Sums fall in one order on one thread, so any number of workers gives the same bytes.
     with threadpool_limits(1), _destination(config.output, order.job.folder) as folder:
         _write(analyse_window(_config_of(order, config), trips, window, timings), order, folder)
+    gc.collect()  # figures hold their pixels in reference cycles
     return None
 
 

@@ -5,10 +5,12 @@ stands in for it. Halving the box again and again folds ever more training point
 polynomial, until only the few close ones need the kernel itself.
 """
 
-from concurrent.futures import Executor, Future
+from collections.abc import Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
+from math import inf
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
@@ -59,25 +61,16 @@ class Expansion:
     def evaluate(self, points: Floats, tolerance: float, pool: Executor) -> tuple[Floats, Floats]:
         """Points x weight columns, and the form's value at each point."""
         linear, quadratic = np.empty((len(points), self.weights.shape[1])), np.empty(len(points))
-        branches: list[Future[None]] = []
 
-        def descend(parent: Expansion, coordinates: Floats, rows: Ints, depth: int) -> None:
-            child = parent._narrowed(_Box.around(coordinates), tolerance)
-            if len(rows) <= _LEAF_POINTS:
-                basis = child._basis(coordinates.T)
-                linear[rows] = basis.T @ child.weights
-                quadratic[rows] = np.einsum("ij,ij->j", basis, child.form @ basis)
-                return
-            for half in halves(coordinates):
-                below = child, coordinates.take(half, axis=1), rows[half], depth + 1
-                if depth + 1 == _BRANCH_LEVELS:
-                    branches.append(pool.submit(descend, *below))
-                else:
-                    descend(*below)
+        def fill(branch: _Branch) -> None:
+            for parent, coordinates, rows in _split(branch, tolerance):
+                leaf = parent._narrowed(_Box.around(coordinates), tolerance)
+                basis = leaf._basis(coordinates.T)
+                linear[rows] = basis.T @ leaf.weights
+                quadratic[rows] = np.einsum("ij,ij->j", basis, leaf.form @ basis)
 
-        descend(self, np.ascontiguousarray(points.T), np.arange(len(points)), 0)
-        for branch in branches:
-            branch.result()
+        root = self, np.ascontiguousarray(points.T), np.arange(len(points))
+        list(pool.map(fill, _split(root, tolerance, _BRANCH_LEVELS)))
         return linear, quadratic
 
     def _basis(self, points: Floats) -> Floats:
@@ -105,6 +98,22 @@ class Expansion:
         form[len(near) :, : len(near)] = cross[near].T
         weights = np.vstack([self.weights[near], folded.T @ self.weights])
         return Expansion(self.kernel, self.near[near], weights, form, box)
+
+
+_Branch = tuple[Expansion, Floats, Ints]  # an expansion that holds at some points, and their rows
+
+
+def _split(branch: _Branch, tolerance: float, levels: float = inf) -> Iterator[_Branch]:
+    """Halve and narrow until the boxes are leaves, or `levels` deep."""
+    parent, coordinates, rows = branch
+    if levels == 0 or len(rows) <= _LEAF_POINTS:
+        yield branch
+        return
+    child = parent._narrowed(_Box.around(coordinates), tolerance)
+    for half in halves(coordinates):
+        yield from _split(
+            (child, coordinates.take(half, axis=1), rows[half]), tolerance, levels - 1
+        )
 
 
 @cache
