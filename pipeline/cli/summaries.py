@@ -23,7 +23,7 @@ def run_summary(result: "Result") -> Iterator[str]:
     )
     yield from (f"Caution: {caution}" for caution in result.validation.cautions)
     if sites := result.site_scores:
-        yield f"Scored {len(sites.rank):,} sites; {sites.extrapolated.sum():,} are extrapolated."
+        yield f"Scored {len(sites.rank):,} sites; {sites.extrapolated.sum():,} extrapolated."
     yield f"Wrote {result.config.output}"
     if result.trips.simulated:
         yield (

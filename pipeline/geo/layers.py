@@ -17,7 +17,6 @@ from pipeline.geo.projection import Projection
 from pipeline.progress import log
 
 DATA = Path(__file__).parent / "data"
-SHIPPED_LAYERS = ("borough", "subway")
 
 Geometries = NDArray[np.object_]
 

@@ -51,7 +51,7 @@ def thinned(rides, day):
 
 def comparer(rides, folder):
     """A function from a day to its morning's comparison with five like days."""
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     rides.to_parquet(folder / "rides.parquet", index=False)
 
     def on(day, grid=None):

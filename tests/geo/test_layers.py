@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 from pipeline.errors import ConfigError, DataError
-from pipeline.geo.layers import SHIPPED_LAYERS, read_layer, shipped_layer
+from pipeline.geo.layers import read_layer, shipped_layer
 from pipeline.geo.projection import Projection
 
 UTM = Projection(32618)
@@ -106,6 +106,6 @@ def test_the_subway_stops_at_times_square():
     assert "Times Sq" in layer.properties[shapely.distance(layer.geometries, here).argmin()]["name"]
 
 
-@pytest.mark.parametrize("name", SHIPPED_LAYERS)
+@pytest.mark.parametrize("name", ["borough", "subway"])
 def test_shipped_layers_are_empty_in_edinburgh(name):
     assert len(shipped_layer(name, Projection(32630)).geometries) == 0
