@@ -63,12 +63,12 @@ def _is_private(station_id: str, name: str) -> bool:
 
 def _far_off(x: Floats, y: Floats, departures: Floats) -> Flags:
     """Lone points. Two stations together with departures of their own are a cluster, and stay."""
-    far = np.zeros(len(x), bool)
-    if len(x) > 2:
-        busiest = departures.argmax()
-        for n in np.flatnonzero(distance_m(x, y, x[busiest], y[busiest]) > _FAR_M):
+    far = np.full(len(x), len(x) > 2)
+    for rank, n in enumerate(np.argsort(-departures, kind="stable").tolist()):
+        if far[n]:
             near = distance_m(x, y, x[n], y[n]) <= _FAR_M
-            far[n] = near.sum() == 1 or not departures[near].any()
+            if rank == 0 or (near.sum() > 1 and departures[near].any()):
+                far[near if rank == 0 or departures[n] else n] = False  # it vouches for the rest
     return far
 
 
