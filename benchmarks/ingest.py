@@ -85,7 +85,6 @@ def later_window():
 def duckdb_to_parquet():
     import duckdb
 
-    duckdb.sql("SET enable_progress_bar = false")
     types = "{'start_station_id': 'VARCHAR', 'end_station_id': 'VARCHAR'}"
     query = f"COPY (FROM read_csv('{CSVS}/*.csv', types={types})) TO '{inputs.WORK}/rides.parquet'"
     return partial(duckdb.sql, query)

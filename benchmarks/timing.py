@@ -57,8 +57,13 @@ def call(prepare, *arguments, repeats=REPEATS):
 
 def apart(function, *arguments):
     """In a new process, so that this one stays small and no cache carries over."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _off_the_tables) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def _off_the_tables():
+    """What the peers print goes to standard error."""
+    os.dup2(2, 1)
 
 
 def _timed(prepare, *arguments):
