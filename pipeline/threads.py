@@ -9,15 +9,18 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 _MOST_THREADS = 4
+_LARGE_BLOCK = 30 << 20
 
 
 @contextmanager
 def own_threads() -> Iterator[Executor]:
     """As many as BLAS was allowed, by OMP_NUM_THREADS say. Meanwhile BLAS keeps to one."""
     allowed = min((library["num_threads"] for library in _blas().info()), default=_MOST_THREADS)
+    np.empty(_LARGE_BLOCK, np.uint8)  # having freed this, glibc reuses smaller blocks' pages
     pool = ThreadPoolExecutor(min(allowed, _MOST_THREADS))
     with _blas().limit(limits=1):
         try:

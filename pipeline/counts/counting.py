@@ -65,8 +65,11 @@ def exclusion_reasons(
             [np.bincount(place, visits[f], size)[:-1] for f in ("departures", "returns")]
         )
 
+    def in_months() -> Floats:
+        return totals(trips.visits(month_days, ("station", "departures", "returns")))
+
     departures, returns = totals(visits)
-    return reasons(places.stations, departures, returns, lambda: totals(trips.visits(month_days)))
+    return reasons(places.stations, departures, returns, in_months)
 
 
 def _days_of(months: set[date]) -> set[int]:

@@ -99,6 +99,5 @@ def _only_ridden_to(x: Floats, y: Floats, departures: Floats, returns: Floats) -
 
 def _spacing_m(x: Floats, y: Floats) -> float:
     """The median distance to the nearest neighbour, over a sample of stations."""
-    sample = slice(None, None, len(x) // 50 + 1)
-    apart_m = distance_m(x[sample, None], y[sample, None], x, y)
-    return float(median(np.partition(apart_m, 1)[:, 1]))
+    sample = range(0, len(x), len(x) // 50 + 1)
+    return float(median(np.partition(distance_m(x[n], y[n], x, y), 1)[1] for n in sample))

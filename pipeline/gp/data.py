@@ -1,7 +1,7 @@
 """Training data, checked once, and ways to cut it into compact groups."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,13 +39,12 @@ class Data:
         )
 
     def with_stand_ins(self, stand_ins: StandIns) -> "Data":
-        return self if stand_ins is self.stand_ins else replace(self, stand_ins=stand_ins)
+        return replace(self, stand_ins=stand_ins)
 
-    @cached_property
-    def distance_strips(self) -> list[tuple[slice, Floats]]:
+    def distance_strips(self) -> Iterator[tuple[slice, Floats]]:
         """The lower triangle of the distance matrix, a few rows at a time."""
-        height = max(_STRIP_CELLS // len(self), 16)
-        return [(r, cdist(self.x[r], self.x[: r.stop])) for r in strips(len(self), height)]
+        for rows in strips(len(self), max(_STRIP_CELLS // len(self), 16)):
+            yield rows, cdist(self.x[rows], self.x[: rows.stop])
 
 
 def strips(rows: int, height: int) -> list[slice]:

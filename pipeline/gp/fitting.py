@@ -6,6 +6,7 @@ Past a few hundred points, a cheap likelihood over spatial blocks does most of t
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,30 +33,36 @@ class Fit:
 
 @dataclass(frozen=True)
 class _Objective:
-    """A weighted sum of log likelihoods; the exact one has a single part."""
+    """A weighted sum of log likelihoods at one prior; the exact one has a single part."""
 
-    parts: Sequence[Solution]
-    weights: Sequence[float] = (1.0,)
+    weights: Sequence[float]
+    value: float
+    gradient: Floats
+    information: Floats
+    shift: float
+    revised: Sequence[Data]
+    last: Solution  # the others' matrices are let go at once, and their memory used again
+
+    @classmethod
+    def at(cls, prior: Prior, parts: Sequence[Data], weights: Sequence[float] = (1,)) -> Self:
+        terms, shifts, revised = [], [], []
+        for part in parts:
+            solution = Solution(prior, part)
+            terms.append((solution.log_likelihood, *solution.gradient_and_information()))
+            shifts.append(solution.revision.shift)
+            revised.append(solution.revised_data)
+        value, gradient, information = (
+            np.tensordot(weights, own, 1) for own in zip(*terms, strict=True)
+        )
+        return cls(weights, float(value), gradient, information, max(shifts), revised, solution)
 
     @property
     def prior(self) -> Prior:
-        return self.parts[0].prior
+        return self.last.prior
 
-    @property
-    def value(self) -> float:
-        return float(np.dot(self.weights, [part.log_likelihood for part in self.parts]))
-
-    @property
-    def shift(self) -> float:
-        return max(part.revision.shift for part in self.parts)
-
-    def gradient_and_information(self) -> tuple[Floats, Floats]:
-        gradients, informations = zip(*map(Solution.gradient_and_information, self.parts))  # noqa: B905
-        return np.dot(self.weights, gradients), np.tensordot(self.weights, informations, 1)
-
-    def moved(self, step: Floats) -> "_Objective":
+    def moved(self, step: Floats) -> Self:
         prior = self.prior.with_log_parameters(self.prior.log_parameters + step)
-        return _Objective([Solution(prior, part.revised_data) for part in self.parts], self.weights)
+        return self.at(prior, self.revised, self.weights)
 
 
 @own_threads()
@@ -66,16 +73,18 @@ def fit(
     data = Data.checked(x, observations, features)
     bounds = _bounds(start, data)
     if len(data) <= _SMALL:
-        starts = (_Objective([Solution(p, data).settled()]) for p in _starts(start, bounds))
+        starts = (
+            _Objective.at(p, [Solution(p, data).settled().data]) for p in _starts(start, bounds)
+        )
         best = max((_climb(s, bounds, gain=1e-4) for s in starts), key=lambda top: top.value)
-        posterior = Posterior.exact(best.parts[0])
+        posterior = Posterior.exact(best.last)
     else:
         prior, data = _fit_blocks(_starts(start, bounds)[0], data, bounds)
         if len(data) > EXACT_POINTS:
             posterior = Posterior.of(prior, data)
         else:
-            best = _climb(_Objective([Solution(prior, data)]), bounds, gain=0.03)
-            posterior = Posterior.exact(best.parts[0])
+            best = _climb(_Objective.at(prior, [data]), bounds, gain=0.03)
+            posterior = Posterior.exact(best.last)
     touching = np.isclose(posterior.prior.log_parameters, bounds, rtol=0, atol=0.01).any(axis=0)
     return Fit(posterior, tuple(np.compress(touching, start.parameter_names).tolist()))
 
@@ -110,12 +119,13 @@ def _fit_blocks(start: Prior, data: Data, bounds: Floats) -> tuple[Prior, Data]:
         groups += [given, np.append(given, own)]
         weights += [-1.0, 1.0]
         earlier = np.append(earlier, own)
-    objective = _Objective([Solution(start, data[rows]) for rows in groups], weights)
+    objective = _Objective.at(start, [data[rows] for rows in groups], weights)
     top = _climb(objective, bounds, gain=0.01, shift=4 * SETTLED_SHIFT)
     values, variances = np.empty((2, len(data)))
-    for rows, part in zip(groups[:0:-2], top.parts[:0:-2], strict=True):  # a point's own block last
-        revised = part.revision.stand_ins
-        values[rows], variances[rows] = revised.values, revised.variances
+    for rows, part in zip(
+        groups[:0:-2], top.revised[:0:-2], strict=True
+    ):  # a point's own block last
+        values[rows], variances[rows] = part.stand_ins.values, part.stand_ins.variances
     return top.prior, data.with_stand_ins(StandIns(values, variances))
 
 
@@ -124,20 +134,18 @@ def _climb(
 ) -> _Objective:
     """Step until the next step promises less than `gain`, within a radius that adapts."""
     radius = 1.5
-    gradient, information = here.gradient_and_information()
     for _ in range(_MOST_STEPS):
         room = np.clip(bounds - here.prior.log_parameters, -radius, radius)
-        step = _best_step(gradient, information, room)
-        promised = step @ (gradient - information @ step / 2)
+        step = _best_step(here.gradient, here.information, room)
+        promised = step @ (here.gradient - here.information @ step / 2)
         if promised < gain and here.shift < shift:
             break
         there = here.moved(step)
         # Values are comparable only once the stand-ins have settled.
         if there.value < here.value and here.shift < shift:
             radius = float(np.abs(step).max()) / 4
-            continue
-        here = there
-        gradient, information = here.gradient_and_information()
+        else:
+            here = there
     return here
 
 

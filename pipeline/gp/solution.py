@@ -34,7 +34,7 @@ class Solution:
         """The upper Cholesky factor of C."""
         features = self.data.features
         covariance = np.zeros((len(self.data),) * 2)
-        for rows, distance in self.data.distance_strips:
+        for rows, distance in self.data.distance_strips():
             covariance[rows, : rows.stop] = self.prior.kernel.at(distance)
         np.einsum("ii->i", covariance)[:] += self.noise
         if features.size:
@@ -97,7 +97,7 @@ class Solution:
         alpha, q = self.alpha, self.q
         count = len(self.prior.log_parameters)
         d_alpha, traces = np.zeros((count, len(alpha))), np.zeros(count)
-        for rows, distance in self.data.distance_strips:
+        for rows, distance in self.data.distance_strips():
             q_strip = q[rows, : rows.stop].copy()
             q_strip[:, rows] /= 2
             for i, d in enumerate(self.prior.kernel.derivatives(distance)):

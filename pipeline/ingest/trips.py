@@ -74,7 +74,7 @@ class Trips:
             wanted[repeats] = False
             yield select(rides, np.flatnonzero(wanted))
 
-    def visits(self, days: set[int]) -> Columns:
+    def visits(self, days: set[int], fields: Iterable[str] = VISIT) -> Columns:
         """Rows by station and day, to be added up: repeated rides come as negative rows."""
         pieces = []
         for file, day in self._touching(days):
@@ -84,7 +84,7 @@ class Trips:
             if 0 < len(repeats) < day.rows:
                 rides = self.shelf.rides(file, day, ("end", "start_station", "end_station"))
                 pieces.append(_taken_back(select(rides, repeats), day, len(self.shelf.stations)))
-        visits = join(pieces, VISIT)
+        visits = join(pieces, {field: VISIT[field] for field in ("day", *fields)})
         return select(visits, np.isin(visits["day"], list(days)))
 
     def _touching(self, days: set[int]) -> list[tuple[int, Day]]:
