@@ -10,7 +10,7 @@ from pipeline.arrays import Flags, Floats
 
 KINDS = ("busy", "quiet", "silent", "closed", "opened")
 _NEVER_IDLE_RIDES = 10  # a station with this many rides a day has no empty day by chance
-_STRAY_RIDES, _STRAY_SHARE = 2, 0.1  # the most that a dead station logs: a day, and of its usual
+_STRAY_SHARE = 0.1  # of its usual rides: the most that a dead station still logs
 _LEAST_RATIO = 1.5  # a smaller change is not worth a flag, however certain
 
 
@@ -94,7 +94,7 @@ def _chance_of_silence(now: Period, before: Period, scaling: _Scaling) -> Floats
         level = rides[:, scaling.steady].sum(axis=1)
         whole = scaling.expect(rides, usual, np.ones(rides.shape, bool))
         each_day = np.outer(level / level.sum(), whole.mean)
-        is_low = rides <= np.minimum(_STRAY_SHARE * each_day, _STRAY_RIDES)
+        is_low = rides <= _STRAY_SHARE * each_day
         wobble = whole.fitted_to(rides.sum(axis=0)).wobble
         idle = np.logical_and.accumulate(is_low[::-1])[::-1]
         expectation = replace(scaling.expect(rides, usual, idle), wobble=wobble)
