@@ -103,6 +103,7 @@ def main():
         "default": ours(ModelSettings()),
         "counts": ours(ModelSettings(likelihood="counts")),
     }
+    print("\n### Accuracy\n")
     print("| Window | Stations | Peer's CRPS | default | counts | siting |\n|" + "---|" * 6)
     results = []
     for label, trips, date, start, end in WINDOWS:

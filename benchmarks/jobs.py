@@ -11,7 +11,7 @@ def notebook():
 
 
 def python_run(config):
-    """A second call in one session, as in a notebook."""
+    """A second call in one process, as in a notebook."""
     from pipeline.run import run
 
     run(config, date="2024-06-05")
@@ -35,7 +35,7 @@ def main():
     faster("`run`, full-size month, empty cache", cold, "notebook", baseline, "6x, less memory")
     warm = command(*run, month, "--date", "2024-06-18")
     faster("another window, warm cache", warm, "notebook", baseline, "10x")
-    faster("`run()` again in a Python session", call(python_run, month), "notebook", baseline)
+    faster("`run()` again in the same process", call(python_run, month), "notebook", baseline)
 
     whole, bare = (call(outputs_with, month, has_report, repeats=5) for has_report in (True, False))
     added = f"{whole.seconds - bare.seconds:+.2f} s"

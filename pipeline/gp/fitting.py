@@ -4,7 +4,7 @@ Newton steps on the average information need a handful of factorisations where L
 Past a few hundred points, a cheap likelihood over spatial blocks does most of the climb.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,7 +20,8 @@ from pipeline.gp.prior import Prior
 from pipeline.gp.solution import SETTLED_SHIFT, Solution
 from pipeline.threads import own_threads
 
-_SMALL = 320  # up to here a step costs milliseconds, so several starts are tried
+_SMALL = 320  # up to here the exact likelihood is as cheap as blocks
+_SEVERAL_STARTS = 1000  # up to here a step costs milliseconds
 _BLOCK, _NEIGHBOURS, _ANCHORS = 300, 80, 60
 _MOST_STEPS = 100
 
@@ -72,14 +73,12 @@ def fit(
     """Fit the variances, length scales and noise, starting from `start`. Its mean stays fixed."""
     data = Data.checked(x, observations, features)
     bounds = _bounds(start, data)
+    starts = _starts(start, bounds)[: None if len(data) <= _SEVERAL_STARTS else 1]
     if len(data) <= _SMALL:
-        starts = (
-            _Objective.at(p, [Solution(p, data).settled().data]) for p in _starts(start, bounds)
-        )
-        best = max((_climb(s, bounds, gain=1e-4) for s in starts), key=lambda top: top.value)
-        posterior = Posterior.exact(best.last)
+        feet = (_Objective.at(p, [Solution(p, data).settled().data]) for p in starts)
+        posterior = Posterior.exact(_highest(_climb(f, bounds, gain=1e-4) for f in feet).last)
     else:
-        prior, data = _fit_blocks(_starts(start, bounds)[0], data, bounds)
+        prior, data = _fit_blocks(starts, data, bounds)
         if len(data) > EXACT_POINTS:
             posterior = Posterior.of(prior, data)
         else:
@@ -109,7 +108,7 @@ def _starts(start: Prior, bounds: Floats) -> list[Prior]:
     return [start.with_log_parameters(np.clip(log, *bounds)) for log in logs]
 
 
-def _fit_blocks(start: Prior, data: Data, bounds: Floats) -> tuple[Prior, Data]:
+def _fit_blocks(starts: Sequence[Prior], data: Data, bounds: Floats) -> tuple[Prior, Data]:
     """Vecchia (1988): each block given its earlier neighbours, and anchors for the long scales."""
     anchors = spread_out(data.x, _ANCHORS)
     groups, weights, earlier = [anchors], [1.0], anchors[:0]
@@ -119,14 +118,18 @@ def _fit_blocks(start: Prior, data: Data, bounds: Floats) -> tuple[Prior, Data]:
         groups += [given, np.append(given, own)]
         weights += [-1.0, 1.0]
         earlier = np.append(earlier, own)
-    objective = _Objective.at(start, [data[rows] for rows in groups], weights)
-    top = _climb(objective, bounds, gain=0.01, shift=4 * SETTLED_SHIFT)
+    feet = (_Objective.at(start, [data[rows] for rows in groups], weights) for start in starts)
+    top = _highest(_climb(foot, bounds, gain=0.01, shift=4 * SETTLED_SHIFT) for foot in feet)
     values, variances = np.empty((2, len(data)))
     for rows, part in zip(
         groups[:0:-2], top.revised[:0:-2], strict=True
     ):  # a point's own block last
         values[rows], variances[rows] = part.stand_ins.values, part.stand_ins.variances
     return top.prior, data.with_stand_ins(StandIns(values, variances))
+
+
+def _highest(tops: Iterable[_Objective]) -> _Objective:
+    return max(tops, key=lambda top: top.value)
 
 
 def _climb(

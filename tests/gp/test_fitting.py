@@ -49,3 +49,11 @@ def test_coincident_points_are_averaged():
         np.arange(10) % 3, abs=0.15
     )
     assert fitted.posterior.prior.noise == pytest.approx(1, abs=0.1)
+
+
+def test_a_fit_in_blocks_escapes_a_lower_maximum():
+    """The data has waves of two lengths, and a single climb from this start ends 2.4 too low."""
+    x, t = scattered(450, seed=6)
+    prior = gp.Prior(KERNELS["matern52"], 0.2, t.mean())
+    theirs = reference(prior, x, t, fitted=True).log_marginal_likelihood()
+    assert gp.fit(prior, x, gp.Gaussian(t)).posterior.log_likelihood > theirs - 0.1
