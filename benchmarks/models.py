@@ -8,7 +8,7 @@ from benchmarks.timing import apart, call, faster, heading
 CITY = inputs.MARCH_2024, "2024-03-21"
 TOWN = inputs.JUNE_2017, "2017-06-05"
 VECCHIA = {"cov_function": "matern", "cov_fct_shape": 1.5, "gp_approx": "vecchia"}
-# With a Poisson likelihood GPBoost's defaults are many times slower than these, and less accurate.
+# On counts, GPBoost's iterative solver is far slower than these, and its Matérn 3/2 less accurate.
 POISSON_SET_UPS = [
     {"cov_fct_shape": 0.5, "num_neighbors": neighbours, "matrix_inversion_method": "cholesky"}
     for neighbours in (2, 3, 5, 10)

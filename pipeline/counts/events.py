@@ -71,7 +71,7 @@ def _filtered(trips: Trips, window: Window) -> Iterator[Columns]:
             unknown[field] += int((rides[field] == 0).sum())
         keep = [np.isin(rides[field], codes) for field, codes in wanted.items()]
         rides = select(rides, np.flatnonzero(np.all(keep, axis=0))) if keep else rides
-        for top in range(0, len(rides["end"]) + 1, _PIECE_ROWS):
+        for top in range(0, len(rides["end"]) + 1, _PIECE_ROWS):  # one piece even if empty
             yield {field: column[top : top + _PIECE_ROWS] for field, column in rides.items()}
     for field in wanted:
         if unknown[field] > rows / 2:

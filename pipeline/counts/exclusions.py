@@ -63,12 +63,17 @@ def _is_private(station_id: str, name: str) -> bool:
 
 def _far_off(x: Floats, y: Floats, departures: Floats) -> Flags:
     """Lone points. Two stations together with departures of their own are a cluster, and stay."""
-    far = np.full(len(x), len(x) > 2)
-    for rank, n in enumerate(np.argsort(-departures, kind="stable").tolist()):
-        if far[n]:
-            near = distance_m(x, y, x[n], y[n]) <= _FAR_M
-            if rank == 0 or (near.sum() > 1 and departures[near].any()):
-                far[near if rank == 0 or departures[n] else n] = False  # it vouches for the rest
+    if len(x) <= 2:
+        return np.zeros(len(x), bool)
+    busiest_first = np.argsort(-departures, kind="stable")
+    far = distance_m(x, y, x[busiest_first[0]], y[busiest_first[0]]) > _FAR_M
+    for n in busiest_first[far[busiest_first]]:
+        if not far[n]:
+            continue
+        near = distance_m(x, y, x[n], y[n]) <= _FAR_M
+        far[n] = near.sum() == 1 or not departures[near].any()
+        if departures[n] and not far[n]:  # it vouches for all around it, which need no look
+            far[near] = False
     return far
 
 

@@ -121,9 +121,8 @@ def _fit_blocks(starts: Sequence[Prior], data: Data, bounds: Floats) -> tuple[Pr
     feet = (_Objective.at(start, [data[rows] for rows in groups], weights) for start in starts)
     top = _highest(_climb(foot, bounds, gain=0.01, shift=4 * SETTLED_SHIFT) for foot in feet)
     values, variances = np.empty((2, len(data)))
-    for rows, part in zip(
-        groups[:0:-2], top.revised[:0:-2], strict=True
-    ):  # a point's own block last
+    # Backwards, so that a point's own block writes last.
+    for rows, part in zip(groups[:0:-2], top.revised[:0:-2], strict=True):
         values[rows], variances[rows] = part.stand_ins.values, part.stand_ins.variances
     return top.prior, data.with_stand_ins(StandIns(values, variances))
 

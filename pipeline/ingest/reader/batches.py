@@ -72,7 +72,7 @@ class _Parser:
         data = np.frombuffer(block, np.uint8)
         lines = np.count_nonzero(data[:-1] == ord(self.newline)) + 1
         with suppress(pa.ArrowInvalid):
-            table = self._read(block, types, is_utf8=bool(data.max() < 128))
+            table = self._read(block, types, check_utf8=bool(data.max() > 127))
             if table.num_rows == lines:  # an open quote can swallow lines without any error
                 return Batch(_columns(table))
         return self._parse_loosely(bytes(block))
@@ -109,7 +109,7 @@ class _Parser:
         block: memoryview | bytes,
         types: Mapping[str, pa.DataType],
         on_odd_row: Callable[[pyarrow.csv.InvalidRow], str] | None = None,
-        is_utf8: bool = True,
+        check_utf8: bool = False,
     ) -> pa.Table:
         names = {column: field for field, column in self.layout.columns.items()}
         return pyarrow.csv.read_csv(
@@ -123,7 +123,7 @@ class _Parser:
                 delimiter=self.header.separator, invalid_row_handler=on_odd_row
             ),
             pyarrow.csv.ConvertOptions(
-                check_utf8=not is_utf8,
+                check_utf8=check_utf8,
                 include_columns=list(names.values()),
                 column_types={field: types.get(field, pa.string()) for field in names.values()},
                 null_values=["", "NULL", "\\N", "NA"],
