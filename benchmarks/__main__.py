@@ -6,7 +6,7 @@ from importlib import import_module
 
 from benchmarks import inputs
 
-PARTS = ("jobs", "ingest", "models", "scale", "batch", "flags", "accuracy")
+PARTS = ("jobs", "ingest", "models", "scale", "batch", "flags", "accuracy", "steadiness")
 
 if __name__ == "__main__":
     if set(sys.argv[1:]) - set(PARTS):

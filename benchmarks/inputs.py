@@ -38,7 +38,8 @@ def counts_for(trips, date, start="08:00", end="12:00", **settings):
 
     window = {"date": date, "start": start, "end": end}
     config = load_config({"trips": trips, "window": window, "cache": WORK / "cache", **settings})
-    files = find_files(config.trips, None, config.cache, config.bucket)
+    days = config.days_needed(config.only_window())
+    files = find_files(config.trips, days, config.cache, config.bucket)
     rides = load_trips(files, config.reading, config.cache)
     return count_stations(rides, config.only_window(), config.measure)
 

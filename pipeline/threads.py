@@ -6,8 +6,9 @@ sizes, lose several times over on a busy machine, and make sums depend on the nu
 
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from threading import Lock
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -16,13 +17,38 @@ _MOST_THREADS = 4
 _LARGE_BLOCK = 30 << 20
 
 
+class _OneBlasThread:
+    """The limit is process-wide, so the first caller in sets it and the last out lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers, self._limit = Lock(), 0, ExitStack()
+
+    def __enter__(self) -> int:
+        """Gives the number of threads that BLAS had."""
+        with self._lock:
+            if not self._callers:
+                threads = (library["num_threads"] for library in _blas().info())
+                self._allowed: int = min(threads, default=_MOST_THREADS)
+                self._limit.enter_context(_blas().limit(limits=1))
+            self._callers += 1
+            return self._allowed
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limit.close()
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()
+
+
 @contextmanager
 def own_threads() -> Iterator[Executor]:
     """As many as BLAS was allowed, by OMP_NUM_THREADS say. Meanwhile BLAS keeps to one."""
-    allowed = min((library["num_threads"] for library in _blas().info()), default=_MOST_THREADS)
     np.empty(_LARGE_BLOCK, np.uint8)  # having freed this, glibc reuses smaller blocks' pages
-    pool = ThreadPoolExecutor(min(allowed, _MOST_THREADS))
-    with _blas().limit(limits=1):
+    with _ONE_BLAS_THREAD as allowed:
+        pool = ThreadPoolExecutor(min(allowed, _MOST_THREADS))
         try:
             yield pool
         finally:

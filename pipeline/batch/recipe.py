@@ -15,7 +15,7 @@ from pipeline.counts.window import Window
 from pipeline.errors import ConfigError
 from pipeline.ingest.sources import digest
 
-RESULTS_VERSION = 1  # raise it only when a release changes the numbers in a report
+RESULTS_VERSION = 2  # raise it only when a release changes the numbers in a report
 
 # Where things are kept and which periods are due have no bearing on any one report.
 _NO_BEARING = {"trips", "window", "windows", "download", "schedule", "output", "cache"}

@@ -4,11 +4,14 @@ import numpy as np
 
 from pipeline import gp
 from pipeline.arrays import Floats
-from pipeline.demand.model import LEAST_PLACES
+from pipeline.demand.beliefs import city_beliefs
+from pipeline.demand.model import LEAST_PLACES, MAP_TOLERANCE
 from pipeline.demand.series import coarsened, enlarged
 from pipeline.geo.grid import Grid
 
 _START = gp.Prior(gp.matern(variance=0.02, length_scale=2000), noise=0.03)
+# Most of what differs between two days is counting noise, which says nothing of these.
+_SMALL_CHANGES = {"kernel[0].variance": gp.Belief(0.01, 1.5), "noise": gp.Belief(0.02, 1)}
 
 
 def change_band(
@@ -28,8 +31,9 @@ def change_band(
     spread = dispersion * (1 - share[rows])  # the variance of a count, over Poisson's
     observed = gp.Poisson(count[rows] / spread, fair[rows] / spread)
     coarse = coarsened(grid)
-    posterior = gp.fit(_START, xy_m[rows], observed).posterior
-    log_ratio = posterior.predict_grid(coarse.axes_m).mean
+    beliefs = city_beliefs(xy_m[rows], observed, 1, 0) | _SMALL_CHANGES
+    posterior = gp.fit(_START, xy_m[rows], observed, beliefs=beliefs).posterior
+    log_ratio = posterior.predict_grid(coarse.axes_m, tolerance=MAP_TOLERANCE).mean
     # A station's own effect has a mean above one, and the system as a whole has not changed.
     log_ratio -= np.log(np.average(np.exp(posterior.at_training_points().mean), weights=fair[rows]))
     usual = float(np.median(share[rows]))

@@ -17,6 +17,7 @@ class Family:
     scale: Scale
     observe: Callable[[Floats, Floats], Observations]  # from counts and open days
     forecast: Callable[[Floats, Floats, Floats], Forecast]  # from mean, sd and open days
+    least_noise: Callable[[Floats, Floats], Floats]  # a variance, from the level and open days
     to_scale: Callable[[Floats], Floats] = np.asarray  # from the process's own units
     # What a station would show, on the scale, given the noisy process there and its open days.
     draw: Callable[[Floats, Floats, np.random.Generator], Floats] = lambda t, *_: t
@@ -27,6 +28,7 @@ def normal_on(scale: Scale) -> Family:
         scale,
         lambda count, days: Gaussian(scale.from_rides(count / days)),
         partial(NormalForecast, scale=scale),
+        scale.counting_variance,
     )
 
 
@@ -37,6 +39,7 @@ LIKELIHOODS = {
         LOG,
         Poisson,
         PoissonForecast,
+        least_noise=lambda level, _: np.full_like(level, 0.005),  # Poisson's own comes on top
         to_scale=lambda t: np.logaddexp(0, t),
         draw=lambda t, days, rng: np.log1p(rng.poisson(days * np.exp(np.minimum(t, 20))) / days),
     ),

@@ -5,7 +5,7 @@ follow from it. Rates are rides per open day; counts are totals over `days`.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import gammaincinv, ndtr, ndtri, pdtr
@@ -15,6 +15,7 @@ from pipeline.demand.scale import Scale
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(10)
 _WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
+_SUMMED = 3
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,14 @@ class Forecast(ABC):
     mean: Floats
     sd: Floats
     days: Floats
+    balance: float = field(default=1.0, kw_only=True)  # makes expected rides add up to those seen
 
-    @abstractmethod
     def expected(self) -> Floats:
         """The mean rate."""
+        return self.balance * self._mean_rate()
+
+    @abstractmethod
+    def _mean_rate(self) -> Floats: ...
 
     @abstractmethod
     def quantile(self, level: float) -> Floats:
@@ -45,12 +50,15 @@ class NormalForecast(Forecast):
 
     scale: Scale
 
-    def expected(self) -> Floats:
+    def _mean_rate(self) -> Floats:
+        """The sum of the chances of passing each count; past the first few, their integral."""
         growth = np.exp(self.sd**2 / 2)
         if self.scale.signed:
             return np.sinh(self.mean) * growth
-        z = self.mean / self.sd  # what lies below zero counts as zero
-        return np.asarray(np.exp(self.mean) * growth * ndtr(z + self.sd) - ndtr(z))
+        first = sum(1 - self.cdf(np.array(count)) for count in range(_SUMMED)) / self.days
+        edge = 1 + _SUMMED / self.days
+        z = (self.mean - np.log(edge)) / self.sd
+        return np.asarray(first + np.exp(self.mean) * growth * ndtr(z + self.sd) - edge * ndtr(z))
 
     def quantile(self, level: float) -> Floats:
         rate = self.scale.to_rides(self.mean + self.sd * ndtri(level))
@@ -66,7 +74,7 @@ class NormalForecast(Forecast):
 class PoissonForecast(Forecast):
     """The count is Poisson about a log-normal rate."""
 
-    def expected(self) -> Floats:
+    def _mean_rate(self) -> Floats:
         return np.exp(self.mean + self.sd**2 / 2)
 
     def quantile(self, level: float) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pipeline.arrays import Floats
-from pipeline.demand.model import DemandModel
+from pipeline.demand.model import MAP_TOLERANCE, DemandModel
 from pipeline.demand.network import Network, Places
 from pipeline.demand.surface import Surface
 from pipeline.errors import ConfigError
@@ -91,7 +91,9 @@ def _bands(
         prediction = model.predict(cells, samples=1, seed=seed)
     else:
         features = model.covariates.features(cells)
-        prediction = model.posterior.predict_grid(axes_m, features, samples=1, seed=seed)
+        prediction = model.posterior.predict_grid(
+            axes_m, features, samples=1, seed=seed, tolerance=MAP_TOLERANCE
+        )
     forecast, to_scale = model.forecast(prediction), model.family.to_scale
     return {
         "mean": to_scale(prediction.mean),

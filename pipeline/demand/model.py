@@ -1,15 +1,15 @@
 """Station counts to a fitted model."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from pipeline import gp
 from pipeline.arrays import Floats, Ints
 from pipeline.counts.station_counts import StationCounts
+from pipeline.demand.beliefs import city_beliefs
 from pipeline.demand.covariates import Covariates
 from pipeline.demand.families import LIKELIHOODS, NET, Family
 from pipeline.demand.forecast import Forecast
@@ -19,10 +19,10 @@ from pipeline.demand.settings import ModelSettings
 from pipeline.errors import ConfigError, DataError
 from pipeline.gp.kernels import Kernel, Term
 from pipeline.gp.likelihoods import Observations
-from pipeline.gp.posterior import GRID_TOLERANCE
 
 LEAST_PLACES = 5
 MOST_STATIONS = 50_000
+MAP_TOLERANCE = 0.02  # a bound in log units; on real stations the worst cell is off by 0.002
 
 
 @dataclass(frozen=True)
@@ -35,17 +35,22 @@ class DemandModel:
     posterior: gp.Posterior
     noise: StationNoise
     on_bound: tuple[str, ...]
+    balance: float = 1.0  # see `_balanced`
 
     def predict(self, places: Places, samples: int = 0, seed: int = 0) -> gp.Prediction:
         inputs, features = self.to_inputs(places.xy_m), self.covariates.features(places)
         return self.posterior.predict(
-            inputs, features, samples=samples, seed=seed, tolerance=GRID_TOLERANCE
+            inputs, features, samples=samples, seed=seed, tolerance=MAP_TOLERANCE
         )
 
     def forecast(self, prediction: gp.Prediction, days: Floats | float = 1.0) -> Forecast:
         """Rides at a station in each predicted place."""
-        sd = np.sqrt(prediction.variance + self.noise.at(prediction.mean))
-        return self.family.forecast(prediction.mean, sd, np.broadcast_to(days, sd.shape))
+        level, noise = prediction.mean, self.noise.at(prediction.mean)
+        days = np.broadcast_to(days, level.shape)
+        if self.settings.is_fitted:
+            noise = np.maximum(noise, self.family.least_noise(level, days))
+        forecast = self.family.forecast(level, np.sqrt(prediction.variance + noise), days)
+        return replace(forecast, balance=self.balance)
 
     def describe(self) -> dict[str, Any]:
         """The fitted parameters, for the manifest."""
@@ -66,6 +71,7 @@ class DemandModel:
                 "levels": self.noise.levels.tolist(),
                 "variances": self.noise.variances.tolist(),
             },
+            "expected_factor": self.balance,
             "covariate_effects": self.covariates.effects(self.posterior.feature_weights),
             "log_likelihood": self.posterior.log_likelihood,
             "on_bound": list(self.on_bound),
@@ -81,16 +87,33 @@ def fit_model(
     covariates = Covariates.of(settings, network)
     to_inputs = _standardising(network) if settings.theta else np.asarray
     x, features = to_inputs(network.xy_m)[training], covariates.features(network.stations)[training]
-    observed = family.observe(counts.count[training] * 1.0, counts.open_days[training] * 1.0)
-    prior = _prior(settings, x, observed, network.spacing_m)
+    count, days = counts.count[training] * 1.0, counts.open_days[training] * 1.0
+    observed, weights = family.observe(count, days), np.minimum(days / np.median(days), 1)
     if settings.is_fitted:
-        fitted = gp.fit(prior, x, observed, features)
+        least_noise = family.least_noise(observed.first_guess().values, days).mean()
+        beliefs = city_beliefs(x, observed, len(settings.kernel), least_noise)
+        prior = _prior(settings, observed, beliefs)
+        fitted = gp.fit(prior, x, observed, features, weights=weights, beliefs=beliefs)
         posterior, on_bound = fitted.posterior, fitted.on_bound
         noise = StationNoise.calibrated(posterior)
     else:
-        posterior, on_bound = _condition(prior, x, observed, features), ()
+        prior = _prior(settings, observed, {})
+        posterior, on_bound = _condition(prior, x, observed, features, weights), ()
         noise = StationNoise.constant(prior.noise)
-    return DemandModel(settings, family, network, covariates, to_inputs, posterior, noise, on_bound)
+    model = DemandModel(
+        settings, family, network, covariates, to_inputs, posterior, noise, on_bound
+    )
+    return model if family.scale.signed else _balanced(model, count, days)
+
+
+def _balanced(model: DemandModel, count: Floats, days: Floats) -> DemandModel:
+    """Scale expected rides to add up to the stations' own.
+
+    A mean in rides rests on the far tail in logs, which is never quite normal: one hub among
+    quiet stations would otherwise put millions of rides in it.
+    """
+    expected = model.forecast(model.posterior.at_training_points(), days).expected() @ days
+    return replace(model, balance=float(count.sum() / expected) if expected > 0 else 1.0)
 
 
 def _checked_network(counts: StationCounts) -> Network:
@@ -110,10 +133,10 @@ def _checked_network(counts: StationCounts) -> Network:
 
 
 def _condition(
-    prior: gp.Prior, x: Floats, observed: Observations, features: Floats
+    prior: gp.Prior, x: Floats, observed: Observations, features: Floats, weights: Floats
 ) -> gp.Posterior:
     try:
-        return gp.condition(prior, x, observed, features)
+        return gp.condition(prior, x, observed, features, weights=weights)
     except np.linalg.LinAlgError:
         raise ConfigError("model.noise is too small for this kernel. Raise it.") from None
 
@@ -126,23 +149,19 @@ def _standardising(network: Network) -> Callable[[Floats], Floats]:
 
 
 def _prior(
-    settings: ModelSettings, x: Floats, observed: Observations, spacing_m: float
+    settings: ModelSettings, observed: Observations, beliefs: Mapping[str, gp.Belief]
 ) -> gp.Prior:
-    """The configured values, with the rest guessed from the data for the fit to start from."""
+    """The configured values, with the beliefs' medians for the rest."""
     if settings.theta:
         variance, squared_length, noise = settings.theta
         return gp.Prior(gp.rbf(variance, (squared_length / 2) ** 0.5), noise)
-    values = observed.first_guess().values
-    total = max(float(values.var()), 1e-4)
-    neighbour = KDTree(x).query(x, k=2)[1][:, 1]
-    rough = float(np.clip(np.mean((values - values[neighbour]) ** 2) / 2, total / 20, 0.85 * total))
-    size_m = float(np.linalg.norm(x.std(axis=0)))
-    count = len(settings.kernel)
-    lengths_m = np.geomspace(size_m if count > 1 else size_m / 2, 1.8 * spacing_m, count).tolist()
-    variances = [total - rough, *[rough / 4] * (count - 1)]
     terms = tuple(
-        Term(term.type, term.variance or variance, term.length_scale_m or length_m)
-        for term, variance, length_m in zip(settings.kernel, variances, lengths_m, strict=True)
+        Term(
+            term.type,
+            term.variance or beliefs[f"kernel[{n}].variance"].median,
+            term.length_scale_m or beliefs[f"kernel[{n}].length_scale"].median,
+        )
+        for n, term in enumerate(settings.kernel)
     )
     mean = observed.centre() if settings.prior_mean is None else settings.prior_mean
-    return gp.Prior(Kernel(terms), settings.noise or 0.8 * rough, mean)
+    return gp.Prior(Kernel(terms), settings.noise or beliefs["noise"].median, mean)

@@ -32,7 +32,7 @@ class StationNoise:
         levels = np.unique(np.quantile(left_out.mean, _KNOT_QUANTILES))
         shares = np.array([np.interp(left_out.mean, levels, knot) for knot in np.eye(len(levels))])
         candidates = left_out.noise * np.exp(_LOG_FACTORS)
-        variance = candidates + left_out.variance + stand_ins.variances
+        variance = candidates / posterior.data.weights + left_out.variance + stand_ins.variances
         misfit = np.log(variance) + (stand_ins.values - left_out.mean) ** 2 / variance
         best = (misfit @ shares.T + (_LOG_FACTORS / _PRIOR_SD) ** 2).argmin(axis=0)
         return cls(levels, candidates[best, 0])

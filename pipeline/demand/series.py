@@ -6,6 +6,7 @@ import numpy as np
 
 from pipeline import gp
 from pipeline.arrays import Floats
+from pipeline.demand.beliefs import city_beliefs
 from pipeline.demand.model import DemandModel
 from pipeline.demand.network import Places
 from pipeline.geo.grid import Grid
@@ -21,13 +22,17 @@ def mean_bands(model: DemandModel, rides: Floats, exposure: Floats, grid: Grid) 
     typical = int(np.argsort(np.abs(rides).sum(axis=1), kind="stable")[len(rides) // 2])
     priors = [prior] * len(rides)
     if model.settings.is_fitted:
+        least_noise = model.family.least_noise(guesses[typical], exposure[typical]).mean()
+        beliefs = city_beliefs(data.x, observed[typical], len(prior.kernel.terms), least_noise)
         start = replace(prior, mean=float(guesses[typical].mean()))
-        prior = gp.fit(start, data.x, observed[typical], data.features).posterior.prior
+        prior = gp.fit(
+            start, data.x, observed[typical], data.features, weights=data.weights, beliefs=beliefs
+        ).posterior.prior
         priors = [replace(prior, mean=float(guess.mean())) for guess in guesses]
     coarse = coarsened(grid)
     cells = Places(model.network, coarse.centres_m, "cells")
     posteriors = (
-        gp.condition(own, data.x, one, data.features)
+        gp.condition(own, data.x, one, data.features, weights=data.weights)
         for own, one in zip(priors, observed, strict=True)
     )
     means = (replace(model, posterior=posterior).predict(cells).mean for posterior in posteriors)

@@ -118,11 +118,6 @@ def _cautions(
     ]
     if (coverage := scores["leave_one_out"]["gp"].coverage_90) < 0.8:
         cautions.append(f"The 90% intervals are too narrow: they hold {coverage:.0%} of stations.")
-    if model.on_bound:
-        cautions.append(
-            f"The fit ended on a bound for {', '.join(model.on_bound)}: "
-            "these counts do not pin that down."
-        )
     if len(values) < _FEW_STATIONS:
         cautions.append(f"With only {len(values)} stations, the map and its scores are rough.")
     return tuple(cautions)

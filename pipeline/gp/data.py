@@ -1,7 +1,7 @@
 """Training data, checked once, and ways to cut it into compact groups."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,23 +20,31 @@ class Data:
     features: Floats  # points x features; there may be none
     observations: Observations
     stand_ins: StandIns
+    weights: Floats  # a point's noise variance is the prior's over this
 
     @classmethod
-    def checked(cls, x: ArrayLike, observed: Observations, features: ArrayLike | None) -> "Data":
+    def checked(
+        cls,
+        x: ArrayLike,
+        observed: Observations,
+        features: ArrayLike | None,
+        weights: ArrayLike = 1,
+    ) -> "Data":
         points, stand_ins = as_rows(x), observed.first_guess()
         if stand_ins.values.shape != (len(points),) or not len(points):
             raise ValueError("there must be at least one point, and one observation for each")
         if not np.isfinite(stand_ins.values).all():
             raise ValueError("observations must be finite")
-        return cls(points, as_features(features, len(points)), observed, stand_ins)
+        weights = np.broadcast_to(np.asarray(weights, float), len(points))
+        if not (np.isfinite(weights) & (weights > 0)).all():
+            raise ValueError("weights must be positive and finite")
+        return cls(points, as_features(features, len(points)), observed, stand_ins, weights)
 
     def __len__(self) -> int:
         return len(self.x)
 
     def __getitem__(self, rows: Ints) -> "Data":
-        return Data(
-            self.x[rows], self.features[rows], self.observations[rows], self.stand_ins[rows]
-        )
+        return Data(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def with_stand_ins(self, stand_ins: StandIns) -> "Data":
         return replace(self, stand_ins=stand_ins)

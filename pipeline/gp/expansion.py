@@ -23,6 +23,7 @@ MOST_DIMENSIONS = 3
 _ORDER = 9
 _LEAF_POINTS = 1024
 _MOST_CLOSE = 0.3  # with more of its basis this close, a box gains less than narrowing costs
+_ERRORS_ADDING_UP = 50  # those of single training points, over all the boxes that hold a place
 _BRANCH_LEVELS = 3  # the boxes at this depth are shared among threads
 _ALWAYS_NEAR = 1.25  # in half-widths from the centre: a narrow peak could hide between the nodes
 
@@ -86,7 +87,7 @@ class Expansion:
         # The dropped coefficients bound a covariance's error, which its weights then magnify.
         error = np.abs(coefficients[: len(close), ~kept]).sum(axis=1)
         sizes = np.maximum(np.sqrt(np.abs(self.form.diagonal())), np.abs(self.weights).max(axis=1))
-        allowed = tolerance * min(np.sqrt(self.kernel.variance), 1)
+        allowed = tolerance / _ERRORS_ADDING_UP * min(np.sqrt(self.kernel.variance), 1)
         near = np.flatnonzero(close | (error * sizes[: len(close)] > allowed))
         folded = coefficients[:, kept]
         folded[near] = 0
@@ -121,7 +122,8 @@ def _chebyshev(dimensions: int) -> tuple[Ints, Floats, Floats, Flags]:
     """Degrees, nodes, the map from values at nodes to coefficients, and which of these to keep."""
     degrees = np.array(list(product(range(_ORDER), repeat=dimensions)))
     nodes = chebpts1(_ORDER)[degrees]
-    kept = degrees.sum(axis=1) < _ORDER - 1
+    # On a line two are dropped, since a lone coefficient may vanish by chance and hide the error.
+    kept = degrees.sum(axis=1) < _ORDER - 1 - (dimensions == 1)
     return degrees, nodes, np.linalg.inv(_products(nodes, degrees)), kept
 
 

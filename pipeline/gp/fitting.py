@@ -4,8 +4,9 @@ Newton steps on the average information need a handful of factorisations where L
 Past a few hundred points, a cheap likelihood over spatial blocks does most of the climb.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple, dataclass
+from math import inf
 from typing import Self
 
 import numpy as np
@@ -33,9 +34,42 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class _Objective:
-    """A weighted sum of log likelihoods at one prior; the exact one has a single part."""
+class Belief:
+    """A log-normal prior on one hyperparameter, cut off at `least` and `most`."""
 
+    median: float = 1.0
+    log_sd: float = inf
+    least: float = 0.0
+    most: float = inf
+
+
+@dataclass(frozen=True)
+class _Hyperprior:
+    """Beliefs as vectors over the log parameters."""
+
+    centre: Floats
+    precision: Floats
+    bounds: Floats  # the least, and the greatest
+
+    @classmethod
+    def of(cls, beliefs: Mapping[str, Belief], start: Prior, data: Data) -> Self:
+        names = start.parameter_names
+        if unknown := beliefs.keys() - {*names}:
+            raise ValueError(f"no parameter is called {min(unknown)}; choose from {names}")
+        median, log_sd, *ends = np.array([astuple(beliefs.get(name, Belief())) for name in names]).T
+        return cls(np.log(median), log_sd**-2, np.log(np.clip(_widest(start, data), *ends)))
+
+    def terms(self, logs: Floats) -> tuple[float, Floats, Floats]:
+        """The log density, its gradient and its information."""
+        pull = self.precision * (self.centre - logs)
+        return float(pull @ (logs - self.centre)) / 2, pull, np.diag(self.precision)
+
+
+@dataclass(frozen=True)
+class _Objective:
+    """The hyperprior plus a weighted sum of log likelihoods; the exact one has a single part."""
+
+    hyperprior: _Hyperprior
     weights: Sequence[float]
     value: float
     gradient: Floats
@@ -45,17 +79,25 @@ class _Objective:
     last: Solution  # the others' matrices are let go at once, and their memory used again
 
     @classmethod
-    def at(cls, prior: Prior, parts: Sequence[Data], weights: Sequence[float] = (1,)) -> Self:
-        terms, shifts, revised = [], [], []
+    def at(
+        cls,
+        hyperprior: _Hyperprior,
+        prior: Prior,
+        parts: Sequence[Data],
+        weights: Sequence[float] = (1,),
+    ) -> Self:
+        terms, shifts, revised = [hyperprior.terms(prior.log_parameters)], [], []
         for part in parts:
             solution = Solution(prior, part)
             terms.append((solution.log_likelihood, *solution.gradient_and_information()))
             shifts.append(solution.revision.shift)
             revised.append(solution.revised_data)
         value, gradient, information = (
-            np.tensordot(weights, own, 1) for own in zip(*terms, strict=True)
+            np.tensordot([1, *weights], own, 1) for own in zip(*terms, strict=True)
         )
-        return cls(weights, float(value), gradient, information, max(shifts), revised, solution)
+        return cls(
+            hyperprior, weights, float(value), gradient, information, max(shifts), revised, solution
+        )
 
     @property
     def prior(self) -> Prior:
@@ -63,33 +105,43 @@ class _Objective:
 
     def moved(self, step: Floats) -> Self:
         prior = self.prior.with_log_parameters(self.prior.log_parameters + step)
-        return self.at(prior, self.revised, self.weights)
+        return self.at(self.hyperprior, prior, self.revised, self.weights)
 
 
 @own_threads()
 def fit(
-    start: Prior, x: ArrayLike, observations: Observations, features: ArrayLike | None = None
+    start: Prior,
+    x: ArrayLike,
+    observations: Observations,
+    features: ArrayLike | None = None,
+    *,
+    weights: ArrayLike = 1,
+    beliefs: Mapping[str, Belief] | None = None,
 ) -> Fit:
-    """Fit the variances, length scales and noise, starting from `start`. Its mean stays fixed."""
-    data = Data.checked(x, observations, features)
-    bounds = _bounds(start, data)
+    """Fit the variances, length scales and noise, starting from `start`. Its mean stays fixed.
+
+    This is maximum likelihood, unless `beliefs` holds priors for some of `start.parameter_names`.
+    """
+    data = Data.checked(x, observations, features, weights)
+    hyperprior = _Hyperprior.of(beliefs or {}, start, data)
+    bounds = hyperprior.bounds
     starts = _starts(start, bounds)[: None if len(data) <= _SEVERAL_STARTS else 1]
     if len(data) <= _SMALL:
-        feet = (_Objective.at(p, [Solution(p, data).settled().data]) for p in starts)
-        posterior = Posterior.exact(_highest(_climb(f, bounds, gain=1e-4) for f in feet).last)
+        feet = (_Objective.at(hyperprior, p, [Solution(p, data).settled().data]) for p in starts)
+        posterior = Posterior.exact(_highest(_climb(f, gain=1e-4) for f in feet).last)
     else:
-        prior, data = _fit_blocks(starts, data, bounds)
+        prior, data = _fit_blocks(starts, data, hyperprior)
         if len(data) > EXACT_POINTS:
             posterior = Posterior.of(prior, data)
         else:
-            best = _climb(_Objective.at(prior, [data]), bounds, gain=0.03)
+            best = _climb(_Objective.at(hyperprior, prior, [data]), gain=0.03)
             posterior = Posterior.exact(best.last)
     touching = np.isclose(posterior.prior.log_parameters, bounds, rtol=0, atol=0.01).any(axis=0)
     return Fit(posterior, tuple(np.compress(touching, start.parameter_names).tolist()))
 
 
-def _bounds(prior: Prior, data: Data) -> Floats:
-    """The least and the greatest log parameters, wide about the data's own scales."""
+def _widest(prior: Prior, data: Data) -> Floats:
+    """The least and the greatest parameters, wide about the data's own scales."""
     places = np.unique(data.x, axis=0)
     if len(places) < 2:
         raise ValueError("fitting needs at least two distinct points")
@@ -98,7 +150,7 @@ def _bounds(prior: Prior, data: Data) -> Floats:
     mean_square = np.mean((data.stand_ins.values - prior.mean) ** 2)
     variance = (mean_square if mean_square > 1e-24 else 1) * np.array([1e-6, 1e3])
     term = [variance, np.array([spacing / 10, size * 100])]
-    return np.log([*term * len(prior.kernel.terms), variance]).T
+    return np.array([*term * len(prior.kernel.terms), variance]).T
 
 
 def _starts(start: Prior, bounds: Floats) -> list[Prior]:
@@ -108,7 +160,7 @@ def _starts(start: Prior, bounds: Floats) -> list[Prior]:
     return [start.with_log_parameters(np.clip(log, *bounds)) for log in logs]
 
 
-def _fit_blocks(starts: Sequence[Prior], data: Data, bounds: Floats) -> tuple[Prior, Data]:
+def _fit_blocks(starts: Sequence[Prior], data: Data, hyperprior: _Hyperprior) -> tuple[Prior, Data]:
     """Vecchia (1988): each block given its earlier neighbours, and anchors for the long scales."""
     anchors = spread_out(data.x, _ANCHORS)
     groups, weights, earlier = [anchors], [1.0], anchors[:0]
@@ -118,8 +170,9 @@ def _fit_blocks(starts: Sequence[Prior], data: Data, bounds: Floats) -> tuple[Pr
         groups += [given, np.append(given, own)]
         weights += [-1.0, 1.0]
         earlier = np.append(earlier, own)
-    feet = (_Objective.at(start, [data[rows] for rows in groups], weights) for start in starts)
-    top = _highest(_climb(foot, bounds, gain=0.01, shift=4 * SETTLED_SHIFT) for foot in feet)
+    parts = [data[rows] for rows in groups]
+    feet = (_Objective.at(hyperprior, start, parts, weights) for start in starts)
+    top = _highest(_climb(foot, gain=0.01, shift=4 * SETTLED_SHIFT) for foot in feet)
     values, variances = np.empty((2, len(data)))
     # Backwards, so that a point's own block writes last.
     for rows, part in zip(groups[:0:-2], top.revised[:0:-2], strict=True):
@@ -131,13 +184,11 @@ def _highest(tops: Iterable[_Objective]) -> _Objective:
     return max(tops, key=lambda top: top.value)
 
 
-def _climb(
-    here: _Objective, bounds: Floats, gain: float, shift: float = SETTLED_SHIFT
-) -> _Objective:
+def _climb(here: _Objective, gain: float, shift: float = SETTLED_SHIFT) -> _Objective:
     """Step until the next step promises less than `gain`, within a radius that adapts."""
     radius = 1.5
     for _ in range(_MOST_STEPS):
-        room = np.clip(bounds - here.prior.log_parameters, -radius, radius)
+        room = np.clip(here.hyperprior.bounds - here.prior.log_parameters, -radius, radius)
         step = _best_step(here.gradient, here.information, room)
         promised = step @ (here.gradient - here.information @ step / 2)
         if promised < gain and here.shift < shift:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
 from pipeline.arrays import Floats, Ints
@@ -46,17 +47,17 @@ class Observations(Protocol):
         """Better stand-ins, given each point's prediction from all the others."""
 
 
-@dataclass(frozen=True)
 class Gaussian:
     """t is observed directly."""
 
-    values: Floats
+    def __init__(self, values: ArrayLike) -> None:
+        self.values: Floats = np.asarray(values, float)
 
     def __getitem__(self, rows: Ints) -> "Gaussian":
-        return Gaussian(np.asarray(self.values)[rows])
+        return Gaussian(self.values[rows])
 
     def first_guess(self) -> StandIns:
-        return StandIns(np.asarray(self.values, float), np.zeros(len(self.values)))
+        return StandIns(self.values, np.zeros_like(self.values))
 
     def centre(self) -> float:
         return float(np.mean(self.values))
@@ -65,12 +66,14 @@ class Gaussian:
         return Revision(old)
 
 
-@dataclass(frozen=True)
 class Poisson:
     """counts ~ Poisson(exposure * exp(t)), so the prior's noise is each point's own effect."""
 
-    counts: Floats
-    exposure: Floats
+    def __init__(self, counts: ArrayLike, exposure: ArrayLike = 1) -> None:
+        self.counts: Floats = np.asarray(counts, float)
+        self.exposure: Floats = np.broadcast_to(np.asarray(exposure, float), self.counts.shape)
+        if not ((self.counts >= 0).all() and (self.exposure > 0).all()):
+            raise ValueError("counts must be zero or more, and exposure above zero")
 
     def __getitem__(self, rows: Ints) -> "Poisson":
         return Poisson(self.counts[rows], self.exposure[rows])
@@ -79,10 +82,15 @@ class Poisson:
         return StandIns(np.log((self.counts + 0.5) / self.exposure), 1 / (self.counts + 0.5))
 
     def centre(self) -> float:
-        """By the moments of a log-normal rate: a mean of logs runs high among zeros."""
-        rate = (self.counts.sum() + 0.5) / self.exposure.sum()
-        squared = (self.counts * (self.counts - 1)).sum() / (self.exposure**2).sum()
-        return float(np.log(rate) - np.log(max(squared / rate**2, 1)) / 2)
+        """That of the likeliest log-normal rate, by EM.
+
+        A mean of logs runs high among zeros, and the counts' moments hang on the largest.
+        """
+        mean, variance = np.log((self.counts.sum() + 0.5) / self.exposure.sum()), np.float64(1)
+        for _ in range(15):
+            _, means, variances = self._tilted_moments(np.asarray(mean), np.asarray(variance))
+            mean, variance = means.mean(), means.var() + variances.mean()
+        return float(mean)
 
     def revise(self, old: StandIns, mean: Floats, variance: Floats) -> Revision:
         log_evidence, new_mean, new_variance = self._tilted_moments(mean, variance)

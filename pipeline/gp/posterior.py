@@ -85,12 +85,13 @@ class Posterior:
         *,
         samples: int = 0,
         seed: int = 0,
+        tolerance: float = GRID_TOLERANCE,
     ) -> Prediction:
-        """At `grid_points(axes)`, to within `GRID_TOLERANCE`."""
+        """At `grid_points(axes)`, with means and variances within `tolerance` of exact."""
         rows = as_rows(grid_points(axes))
         with own_threads() as pool:
             return self._predict(
-                rows, features, lambda w: w.on_grid(axes), samples, seed, GRID_TOLERANCE, pool
+                rows, features, lambda w: w.on_grid(axes), samples, seed, tolerance, pool
             )
 
     def held_out(self, groups: ArrayLike | None = None) -> Prediction:
@@ -166,7 +167,12 @@ def grid_points(axes: Sequence[Floats]) -> Floats:
 
 @own_threads()
 def condition(
-    prior: Prior, x: ArrayLike, observations: Observations, features: ArrayLike | None = None
+    prior: Prior,
+    x: ArrayLike,
+    observations: Observations,
+    features: ArrayLike | None = None,
+    *,
+    weights: ArrayLike = 1,
 ) -> Posterior:
     """The posterior under fixed hyperparameters."""
-    return Posterior.of(prior, Data.checked(x, observations, features))
+    return Posterior.of(prior, Data.checked(x, observations, features, weights))

@@ -25,9 +25,13 @@ class Solution:
     data: Data
 
     @property
+    def own_noise(self) -> Floats:
+        return self.prior.noise / self.data.weights
+
+    @property
     def noise(self) -> Floats:
         """What C holds on its diagonal beyond the surface's variance."""
-        return self.prior.noise + self.data.stand_ins.variances
+        return self.own_noise + self.data.stand_ins.variances
 
     @cached_property
     def factor(self) -> Floats:
@@ -66,7 +70,7 @@ class Solution:
     def revision(self) -> Revision:
         """Equation 5.12 predicts each point from the others; the observations then answer."""
         old, q = self.data.stand_ins, self.q.diagonal()
-        variance = np.maximum(1 / q - old.variances, self.prior.noise)
+        variance = np.maximum(1 / q - old.variances, self.own_noise)
         return self.data.observations.revise(old, old.values - self.alpha / q, variance)
 
     @property
@@ -104,5 +108,5 @@ class Solution:
                 traces[i] += 2 * np.vdot(q_strip, d)
                 d_alpha[i, rows] += d @ alpha[: rows.stop]
                 d_alpha[i, : rows.start] += alpha[rows] @ d[:, : rows.start]
-        d_alpha[-1], traces[-1] = self.prior.noise * alpha, self.prior.noise * q.trace()
+        d_alpha[-1], traces[-1] = self.own_noise * alpha, self.own_noise @ q.diagonal()
         return (d_alpha @ alpha - traces) / 2, d_alpha @ self.solve(d_alpha.T) / 2

@@ -91,14 +91,14 @@ def _paint_surface(scene: Scene, view: View, panel: Panel, size: tuple[int, int]
 
 
 def _draw_stars(sheet: Sheet, view: View, panel: Panel) -> None:
-    points = float(np.clip(0.7 * view.spacing_points, 1.5, 9.5))
+    points = float(np.clip(0.55 * view.spacing_points, 0.5, 9.5))
     inside = view.holds(view.stations)
     if points > 6.5:
         sheet.marks(view.stations[inside], "*", points, "white", INK, rim=0.45)
         return
     # Too small for an outline, each star takes the ink that shows on the colour beneath it.
     on_dark = _is_dark(view, panel, view.stations)
-    strength = float(np.interp(points, (1.5, 3), (0.5, 0.8)))
+    strength = float(np.interp(points, (0.5, 3), (0.35, 0.8)))
     sheet.marks(view.stations[inside & on_dark], "*", points, (1, 1, 1, strength))
     sheet.marks(view.stations[inside & ~on_dark], "*", points, (0.13, 0.08, 0.16, 0.85 * strength))
 

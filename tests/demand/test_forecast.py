@@ -25,7 +25,8 @@ def simulate(name, draws=400_000):
 @every_family
 def test_summaries_match_simulation(name):
     forecast, (rates, counts) = FAMILIES[name].forecast(MEAN, SD, DAYS), simulate(name)
-    assert forecast.expected() == pytest.approx(rates.mean(axis=0), rel=0.01, abs=0.005)
+    mean = rates.mean(axis=0) if name == "net" else counts.mean(axis=0) / DAYS
+    assert forecast.expected() == pytest.approx(mean, rel=0.01, abs=0.005)
     for level in (0.05, 0.5, 0.95):
         expected = np.quantile(rates, level, axis=0, method="inverted_cdf")
         assert forecast.quantile(level) == pytest.approx(expected, rel=0.03, abs=0.01)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import integrate, stats
 
@@ -65,3 +66,14 @@ def test_the_fit_ends_at_a_maximum_near_the_truth(mean):
     for step in 0.3 * np.vstack([np.eye(3), -np.eye(3)]):
         nearby = best.prior.with_log_parameters(best.prior.log_parameters + step)
         assert gp.condition(nearby, x, observed).log_likelihood < best.log_likelihood + 0.02
+
+
+@pytest.mark.parametrize("kind", [list, lambda counts: pd.Series(counts, np.arange(400)[::-1])])
+def test_counts_may_be_lists_or_series_with_one_exposure(kind):
+    x, level = scattered(400)
+    counts, start = np.random.default_rng(0).poisson(2 * np.exp(level)), gp.Prior(gp.matern(), 0.1)
+    given, plain = (
+        gp.fit(start, x, observed).posterior.log_likelihood
+        for observed in (gp.Poisson(kind(counts), 2), gp.Poisson(counts, np.full(400, 2.0)))
+    )
+    assert given == plain

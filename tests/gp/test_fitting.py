@@ -1,5 +1,9 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
+from scipy.optimize import minimize
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from pipeline import gp
 from pipeline.gp.data import Data
@@ -57,3 +61,38 @@ def test_a_fit_in_blocks_escapes_a_lower_maximum():
     prior = gp.Prior(KERNELS["matern52"], 0.2, t.mean())
     theirs = reference(prior, x, t, fitted=True).log_marginal_likelihood()
     assert gp.fit(prior, x, gp.Gaussian(t)).posterior.log_likelihood > theirs - 0.1
+
+
+def test_beliefs_give_the_highest_posterior_density():
+    x, t = scattered(60)
+    start, observed = gp.Prior(gp.matern(), 0.2, t.mean()), gp.Gaussian(t)
+    beliefs = {"noise": gp.Belief(2, 0.2), "kernel[0].length_scale": gp.Belief(most=0.5)}
+    fitted = gp.fit(start, x, observed, beliefs=beliefs)
+    theirs = reference(start, x, t)
+    best = minimize(
+        lambda logs: (logs[2] - np.log(2)) ** 2 / 0.08 - theirs.log_marginal_likelihood(logs),
+        np.log([1, 0.4, 1]),
+        bounds=[(None, None), (None, np.log(0.5)), (None, None)],
+    )
+    assert fitted.posterior.prior.log_parameters == pytest.approx(best.x, abs=0.05)
+    assert fitted.on_bound == ("kernel[0].length_scale",)
+
+
+def test_a_weight_counts_as_that_many_copies():
+    x, t = scattered(40)
+    prior, copies = gp.Prior(gp.matern(), 0.2), np.arange(40) % 3 + 1
+    weighed = gp.condition(prior, x, gp.Gaussian(t), weights=copies).predict(x)
+    mean = reference(prior, x.repeat(copies, axis=0), t.repeat(copies)).predict(x)
+    assert weighed.mean == pytest.approx(mean)
+
+
+def test_fits_side_by_side_give_blas_its_threads_back():
+    def fit(count):
+        x, t = scattered(count)
+        return gp.fit(gp.Prior(gp.matern(), 0.2), x, gp.Gaussian(t))
+
+    with threadpool_limits(2, "blas"):
+        before = threadpool_info()
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(fit, (100, 200, 250, 300)))
+        assert threadpool_info() == before

@@ -31,8 +31,8 @@ def test_grids_stay_close_to_the_exact_posterior(kernel, noise, shape):
     axes = [np.linspace(-1, 5, cells) for cells in shape]
     fast = posterior.predict_grid(axes, samples=1, seed=3)
     exact = posterior.predict(grid_points(axes)[::7], samples=1, seed=3)
-    assert np.abs(fast.mean[::7] - exact.mean).max() < 0.005
-    assert np.abs(np.sqrt(fast.variance[::7]) - np.sqrt(exact.variance)).max() < 0.005
+    assert np.abs(fast.mean[::7] - exact.mean).max() < 4e-4
+    assert np.abs(fast.variance[::7] - exact.variance).max() < 4e-4
     assert np.abs(fast.samples[:, ::7] - exact.samples).max() < 0.005
 
 

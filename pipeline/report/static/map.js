@@ -75,7 +75,7 @@ function drawGround(pen, view, layer) {
 }
 
 function drawStars(pen, view, layer, shown) {
-  const radius = clamp(0.33 * stations.spacing * view.scale, 1, 7), isLarge = radius > 4;
+  const radius = clamp(0.26 * stations.spacing * view.scale, 0.4, 7), isLarge = radius > 4;
   const star = new Path2D();
   for (let tip = 0; tip < 10; tip++) {
     const length = radius * (tip % 2 ? 0.42 : 1), angle = (tip * Math.PI) / 5;
