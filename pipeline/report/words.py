@@ -1,14 +1,21 @@
 """Values as the report prints them."""
 
 from calendar import day_abbr, month_abbr
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Any
+
+import pandas as pd
 
 from pipeline.counts.window import Window
 
 _LONGEST_TEXT = 100
 _MOST_LISTED_DAYS = 12
+
+
+def texts(column: pd.Series, text: Callable[[Any], str], missing: str = "") -> list[str]:
+    pairs = zip(column.tolist(), column.notna().tolist(), strict=True)
+    return [text(item) if is_known else missing for item, is_known in pairs]
 
 
 def short(text: str) -> str:
@@ -61,3 +68,6 @@ def days(window: Window) -> str:
         for day, later in zip(dates, [*dates[1:], None], strict=True)
     ]
     return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+FILTERS = (whole, signed, rides, value, percent, plural, days)

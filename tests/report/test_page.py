@@ -127,7 +127,7 @@ def test_every_table_links_to_its_csv_and_unasked_sections_are_left_out(page):
 
 def test_without_scripts_the_maps_and_tables_still_show(out):
     with opened(out / "report.html", java_script_enabled=False) as page:
-        expect(page.locator("#glance img")).to_be_visible()
+        expect(page.locator("#glance svg").first).to_be_visible()
         expect(page.locator("[data-table=busiest] tbody tr")).to_have_count(10)
 
 

@@ -9,13 +9,7 @@ const FLAG_INKS = { busy: "#b35806", opened: "#b35806", quiet: "#542788", silent
 const busiestFirst = [...stations.ids.keys()].sort((a, b) => Math.abs(stations.count[b]) - Math.abs(stations.count[a]));
 const tiles = data.tiles && Object.assign(new Image(), { src: data.tiles });
 
-const water = new Path2D();
-for (const ring of data.water) {
-  for (let i = 0, x = 0, y = 0; i < ring.length; i += 2) {
-    water[i ? "lineTo" : "moveTo"]((x += ring[i]), (y += ring[i + 1]));
-  }
-  water.closePath();
-}
+const water = new Path2D(document.getElementById("water").getAttribute("d"));
 
 const onScreen = (view, x, y) => [(x - view.x) * view.scale, (y - view.y) * view.scale];
 const within = (view, [x, y]) => x > 0 && y > 0 && x < view.width && y < view.height;

@@ -1,4 +1,4 @@
-// The embedded data, and the surface as values and as pictures. atlas.py describes the format.
+// The embedded data, and the surface as values and as pictures. map_data.py describes the format.
 "use strict";
 const data = JSON.parse(document.getElementById("data").textContent);
 const { cells, stations } = data;
@@ -18,7 +18,7 @@ function remembered(make) {
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const state = unpack(cells.state);
 const palette = remembered((name) => unpack(data.layers[name].colours));
-const stationLevels = remembered((name) => unpack(stations.levels[name]));
+const stationLevels = remembered((name) => unpack(data.layers[name].levels));
 const isSurface = (name) => name in cells.bands;
 
 const band = remembered((name) => {

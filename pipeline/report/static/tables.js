@@ -8,8 +8,7 @@ function numberIn(text) {
 
 function startTable(listing) {
   const body = listing.querySelector("tbody"), headings = [...listing.querySelectorAll("th")];
-  const read = (tr) => [+tr.dataset.station, tr.style.getPropertyValue("--share"), ...[...tr.cells].map((td) => td.textContent)];
-  const all = data.tables[listing.dataset.table] ?? [...body.rows].map(read);
+  const all = data.tables[listing.dataset.table];
   const more = element("button", "Show more"), collator = new Intl.Collator("en", { numeric: true });
   let shown = body.rows.length;
 

@@ -1,0 +1,27 @@
+"""What the report is made from."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from pipeline.analysis.comparison import Comparison
+from pipeline.counts.counting import WindowCounts
+from pipeline.demand.validation import Validation
+from pipeline.render.layers import MapLayer
+from pipeline.render.scene import Scene
+
+
+@dataclass(frozen=True)
+class ReportContent:
+    scene: Scene
+    layers: Mapping[str, MapLayer]
+    counts: WindowCounts
+    validation: Validation
+    tables: Mapping[str, pd.DataFrame]  # by the name of their CSV
+    cautions: Sequence[str] = ()
+    comparison: Comparison | None = None
+    # Each gives a figure's PNG, and may wait for it: they are called last.
+    pictures: Mapping[str, Callable[[], Path]] = field(default_factory=dict)
+    walk_m: float | None = None
