@@ -4,11 +4,9 @@ New files are written to a hidden workspace inside the folder, then renamed into
 journal, from which a failure or the next run undoes a half-made swap.
 """
 
-import ctypes
 import json
 import os
 import shutil
-import sys
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,7 +19,6 @@ from pipeline.errors import ConfigError, TryLater
 MANIFEST = "manifest.json"
 _WORKSPACE = ".publishing"
 _LOCK = ".publishing.lock"
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 @contextmanager
@@ -133,11 +130,10 @@ def _swap(folder: Path, staging: Path) -> None:
     for path in [journal, *(staging / name for name in new)]:
         with path.open("r+b") as file:
             os.fsync(file.fileno())
-    with _behind_a_stand_in(folder) as real:
-        for source, target in _moves(real, old, new):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            source.rename(target)
-        (real / journal.relative_to(folder)).unlink()
+    for source, target in _moves(folder, old, new):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        source.rename(target)
+    journal.unlink()
 
 
 def _refuse_to_overwrite(folder: Path, names: list[str]) -> None:
@@ -167,36 +163,3 @@ def _recover(folder: Path) -> None:
                 target.rename(source)
     journal.unlink(missing_ok=True)
     shutil.rmtree(folder / _WORKSPACE, ignore_errors=True)
-    shutil.rmtree(_stand_in(folder), ignore_errors=True)
-
-
-def _stand_in(folder: Path) -> Path:
-    return folder.parent / f".{folder.name}{_WORKSPACE}"
-
-
-@contextmanager
-def _behind_a_stand_in(folder: Path) -> Iterator[Path]:
-    """Yield where the folder is, while a hard-linked twin takes its name if the system allows.
-
-    Many renames then look like one, and a kill between them leaves the twin, which is whole.
-    """
-    hidden = _stand_in(folder)
-    try:
-        hidden.mkdir()
-        shutil.copystat(folder, hidden)
-        for name in {path.name for path in folder.iterdir()} - {_WORKSPACE}:
-            os.link(folder / name, hidden / name, follow_symlinks=False)
-        _exchange(folder, hidden)
-    except (OSError, NotImplementedError):  # subfolders, a mount point, or no such system call
-        hidden = folder
-    try:
-        yield hidden
-    finally:
-        if hidden != folder:
-            _exchange(folder, hidden)
-
-
-def _exchange(first: Path, second: Path) -> None:
-    rename = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
-    if not rename or rename(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE):
-        raise OSError(f"Cannot exchange {first} and {second}")

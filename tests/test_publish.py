@@ -22,7 +22,7 @@ from pipeline.publish import publishing
 
 steps = iter(range(int(sys.argv[2])))
 def die_in_turn(event, arguments):
-    if event in ("os.rename", "os.link", "os.remove", "os.rmdir") and next(steps, None) is None:
+    if event in ("os.rename", "os.remove", "os.rmdir") and next(steps, None) is None:
         os.kill(os.getpid(), signal.SIGKILL)
 
 with publishing(Path(sys.argv[1])) as staging:
@@ -125,9 +125,9 @@ def test_two_runs_exclude_each_other(tmp_path):
     assert contents(tmp_path) == with_manifest(OLD)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="folders are exchanged in one step on Linux")
-@pytest.mark.parametrize("own", [{"notes.txt": "mine"}, {"sites/sites.csv": "mine"}])
-def test_a_kill_at_every_step(tmp_path, own):
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_a_kill_at_every_step(tmp_path):
+    own = {"notes.txt": "mine", "sites/sites.csv": "mine"}
     old, new = with_manifest(OLD) | own, with_manifest(NEW) | own
     for step in count():
         out = tmp_path / str(step) / "out"
@@ -137,7 +137,7 @@ def test_a_kill_at_every_step(tmp_path, own):
         assert status in (0, -signal.SIGKILL)
         left = visible(out)
         assert own.items() <= left.items() <= old.items() or left.items() <= new.items()
-        if "notes.txt" in own or "manifest.json" in left:
+        if "manifest.json" in left:
             assert left in (old, new)
         with pytest.raises(ZeroDivisionError), publishing(out):
             raise ZeroDivisionError

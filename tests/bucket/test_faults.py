@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.errors import DataError, NetworkDown, TryLater
-from pipeline.ingest.bucket import http
-from pipeline.ingest.bucket.listing import list_bucket
-from pipeline.ingest.bucket.months import fetch_months
+from pipeline.ingest import bucket
+from pipeline.ingest.download import fetch_months, list_bucket
 from tests.bucket.servers import noise, serving, unzipped, zipped
 
 MARCH, APRIL, JUNE, JULY = date(2024, 3, 1), date(2024, 4, 1), date(2019, 6, 1), date(2019, 7, 1)
@@ -22,7 +21,7 @@ MONTHS = {
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(http, "_FIRST_PAUSE_S", 0)
+    monkeypatch.setattr(bucket, "_FIRST_PAUSE_S", 0)
     with serving() as server:
         server.files = {KEY: zipped({"a.csv": noise(0)}), YEAR: zipped(MONTHS), "index.html": b""}
         yield server

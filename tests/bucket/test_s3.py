@@ -10,9 +10,7 @@ from boto3.s3.transfer import TransferConfig
 from moto.server import ThreadedMotoServer
 
 from pipeline.errors import NotCovered, NotPublished
-from pipeline.ingest.bucket.listing import list_bucket
-from pipeline.ingest.bucket.months import fetch_months
-from pipeline.ingest.bucket.settings import Download
+from pipeline.ingest.download import Download, fetch_months, list_bucket
 from tests.bucket.servers import noise, unzipped, zipped
 
 MARCH, KEY = date(2024, 3, 1), "202403-citibike-tripdata.zip"

@@ -8,8 +8,8 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from pipeline.geo.layers import DATA
-from pipeline.ingest.simulator.files import simulated_files, simulated_stations_file
-from pipeline.ingest.simulator.network import APPEAL_SD, network
+from pipeline.ingest.simulator import simulated_files, simulated_stations, simulated_stations_file
+from pipeline.ingest.simulator.network import APPEAL_SD
 from pipeline.ingest.simulator.truth import true_rate
 
 THURSDAY, SUNDAY = date(2019, 6, 27), date(2019, 6, 30)
@@ -27,7 +27,7 @@ def read(day, cache):
 
 def morning_returns(rides):
     counts = rides[rides.ended_at.dt.hour.between(8, 11)].end_station_id.value_counts()
-    return counts.reindex(network().ids, fill_value=0).to_numpy()
+    return counts.reindex(simulated_stations().station_id, fill_value=0).to_numpy()
 
 
 def test_the_default_morning_has_the_real_ones_size(cache):
@@ -62,7 +62,7 @@ def test_weekdays_have_rush_hours_and_weekends_an_afternoon(cache):
 
 @pytest.mark.parametrize("day", [THURSDAY, SUNDAY])
 def test_counts_are_poisson_about_the_true_surface_times_appeal(cache, day):
-    stations = network()
+    stations = simulated_stations()
     expected = true_rate(stations.longitude, stations.latitude, day, *MORNING) * stations.appeal
     residuals = (morning_returns(read(day, cache)) - expected) / np.sqrt(expected)
     assert abs(residuals.mean()) < 0.12 and 0.9 < residuals.std() < 1.1

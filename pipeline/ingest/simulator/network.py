@@ -1,13 +1,13 @@
 """Invented stations, scattered over the land that the network of 2019 served."""
 
-from dataclasses import dataclass
 from functools import cache
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import shapely
 
-from pipeline.arrays import Floats, Ints
+from pipeline.arrays import Floats
 from pipeline.geo.layers import shipped_layer
 from pipeline.geo.projection import Projection
 from pipeline.ingest.simulator.truth import HOMES, JOBS, SEED
@@ -34,18 +34,9 @@ _SECOND_WORDS = """Arch Bend Corner Cross Gate Green Grove Hill Landing Lane Mar
 Quay Rise Row Square Steps Walk Way"""
 
 
-@dataclass(frozen=True)
-class Network:
-    ids: list[str]
-    names: list[str]
-    longitude: Floats
-    latitude: Floats
-    appeal: Floats  # a station's rides over a typical station's in the same place; 1 on average
-    capacity: Ints
-
-
 @cache
-def network() -> Network:
+def simulated_stations() -> pd.DataFrame:
+    """`appeal` is a station's rides over a typical station's in the same place; 1 on average."""
     rng = np.random.default_rng(SEED)
     longitude, latitude = _positions(rng).round(6).T
     appeal = rng.lognormal(-(APPEAL_SD**2) / 2, APPEAL_SD, STATIONS)
@@ -53,13 +44,15 @@ def network() -> Network:
         27 * (_bustle(longitude, latitude) * appeal**2) ** 0.3 * rng.lognormal(0, 0.15, STATIONS)
     )
     words = rng.permutation(list(product(_FIRST_WORDS.split(), _SECOND_WORDS.split())))
-    return Network(
-        ids=[f"SIM{number:03}" for number in range(1, STATIONS + 1)],
-        names=[f"Simulated {first} {second}" for first, second in words[:STATIONS]],
-        longitude=longitude,
-        latitude=latitude,
-        appeal=appeal,
-        capacity=docks.clip(12, 79).round().astype(int),
+    return pd.DataFrame(
+        {
+            "station_id": [f"SIM{number:03}" for number in range(1, STATIONS + 1)],
+            "name": [f"Simulated {first} {second}" for first, second in words[:STATIONS]],
+            "longitude": longitude,
+            "latitude": latitude,
+            "capacity": docks.clip(12, 79).round().astype(int),
+            "appeal": appeal,
+        }
     )
 
 
@@ -87,7 +80,7 @@ def _served_land() -> shapely.Geometry:
     served, *parks = (
         shapely.Polygon(_PROJECTION.to_metres(*np.array(ring).T)) for ring in (_SERVED, *_PARKS)
     )
-    parts = shapely.get_parts(shipped_layer("borough", _PROJECTION).geometries)
+    parts = shapely.get_parts(shipped_layer("borough", _PROJECTION).geometry.to_numpy())
     land = shapely.intersection(parts[shapely.area(parts) > _ISLET_M2], served)
     inland = shapely.union_all(shapely.buffer(land, -_INLAND_M, quad_segs=2))
     return inland.difference(shapely.union_all(parks))

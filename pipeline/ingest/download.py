@@ -5,22 +5,42 @@ one is never touched.
 """
 
 import hashlib
+import re
 import shutil
+import zipfile
+import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import IO, cast
 
 from filelock import FileLock
 
 from pipeline.errors import DataError, NetworkDown, NotCovered, NotPublished, PipelineError
-from pipeline.ingest.bucket.http import RangeIgnored, Republished
-from pipeline.ingest.bucket.listing import Listing, is_yearly, list_bucket, remembered
-from pipeline.ingest.bucket.remote import Remote, Series
-from pipeline.ingest.bucket.settings import Download
-from pipeline.ingest.bucket.transfer import NoMonthlyMembers, copy_month, copy_whole, is_intact
+from pipeline.ingest.bucket import (
+    SERIES,
+    BucketListing,
+    Download,
+    RangeIgnored,
+    Remote,
+    RemoteFile,
+    Republished,
+    Series,
+    copy_span,
+    is_yearly,
+    list_bucket,
+    remembered,
+)
+from pipeline.progress import advance
+
+__all__ = ["SERIES", "Download", "Remote", "Series", "fetch_month", "fetch_months", "list_bucket"]
+
+
+class NoMonthlyMembers(Exception):
+    """The members' names do not say which month each holds."""
 
 
 def fetch_months(
@@ -46,12 +66,12 @@ def fetch_month(
     part, whole = _paths(series, month, remote, cache)
     if is_yearly(remote):
         with suppress(NoMonthlyMembers, RangeIgnored):
-            return _obtain(part, remote, partial(copy_month, remote, month, download=download))
-    return _obtain(whole, remote, partial(copy_whole, remote, download=download))
+            return _obtain(part, remote, partial(_copy_month, remote, month, download=download))
+    return _obtain(whole, remote, partial(_copy_whole, remote, download=download))
 
 
 def _fetch_listed(
-    series: Series, months: Sequence[date], cache: Path, download: Download, listing: Listing
+    series: Series, months: Sequence[date], cache: Path, download: Download, listing: BucketListing
 ) -> list[Path]:
     published = listing.months(series)
     last = max(published, default=date.min)
@@ -120,7 +140,7 @@ def _download(path: Path, remote: Remote, copy: Callable[[Path], None]) -> None:
     part = path.with_suffix(".part")
     for _ in range(2):  # damage that repeats is in the published file
         copy(part)
-        if is_intact(part):
+        if _is_intact(part):
             part.replace(path)
             path.with_suffix(".verified").write_text(_stamp(path))
             return
@@ -137,7 +157,7 @@ def _is_verified(path: Path) -> bool:
     with suppress(OSError, ValueError):
         if note.read_text() == _stamp(path):
             return True
-    if intact := is_intact(path):
+    if intact := _is_intact(path):
         note.write_text(_stamp(path))
     return intact
 
@@ -145,3 +165,78 @@ def _is_verified(path: Path) -> bool:
 def _stamp(path: Path) -> str:
     status = path.stat()
     return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def _copy_whole(remote: Remote, part: Path, download: Download) -> None:
+    _copy_spans(remote, [range(remote.size)], part, download, remote.key)
+
+
+def _copy_month(remote: Remote, month: date, part: Path, download: Download) -> None:
+    """Copy the month's members still compressed, and give them a zip directory of their own."""
+    members, spans = _locate(remote, month, download)
+    _copy_spans(remote, spans, part, download, f"{month:%Y-%m} from {remote.key}")
+    with part.open("r+b") as file:
+        for member, span in zip(members, spans, strict=True):
+            member.header_offset = file.tell()
+            file.seek(len(span), 1)
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.filelist.extend(members)
+
+
+def _is_intact(path: Path) -> bool:
+    """Whether every member matches its CRC. ETags cannot serve: multipart ones are no MD5s."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError):
+        return False
+
+
+def _locate(
+    remote: Remote, month: date, download: Download
+) -> tuple[list[zipfile.ZipInfo], list[range]]:
+    """The month's members, and the bytes from each one's header up to whatever follows it."""
+    file = RemoteFile(remote, download)
+    file.read(1)  # finds out cheaply if the server ignores ranges
+    try:
+        with zipfile.ZipFile(cast(IO[bytes], file)) as archive:
+            members = sorted(archive.infolist(), key=lambda member: member.header_offset)
+            ends = [*(member.header_offset for member in members[1:]), archive.start_dir]
+    except zipfile.BadZipFile:
+        raise NoMonthlyMembers from None
+    wanted = {
+        member: range(member.header_offset, end)
+        for member, end in zip(members, ends, strict=False)
+        if _month_of(member) == f"{month:%Y%m}"
+    }
+    if not wanted:
+        raise NotCovered(f"{remote.key} holds no file for {month:%B %Y}. Choose another date.")
+    return list(wanted), list(wanted.values())
+
+
+def _month_of(member: zipfile.ZipInfo) -> str | None:
+    """YYYYMM, or None for folders and other junk."""
+    name = PurePosixPath(member.filename).name.lower()
+    if member.is_dir() or name.startswith(".") or not name.endswith((".csv", ".zip", ".gz")):
+        return None
+    if match := re.search(r"(20\d\d)-?(0[1-9]|1[0-2])", name):
+        return match[1] + match[2]
+    raise NoMonthlyMembers
+
+
+def _copy_spans(
+    remote: Remote, spans: list[range], part: Path, download: Download, name: str
+) -> None:
+    """Make `part` the spans end to end, keeping what it already holds of them."""
+    total = sum(map(len, spans))
+    with part.open("ab") as file:
+        held = file.seek(file.truncate(min(file.tell(), total)))
+        for span in spans:
+            copy_span(
+                file,
+                remote,
+                span[held:],
+                download,
+                lambda: advance(f"Downloading {name}", file.tell(), total),
+            )
+            held = max(held - len(span), 0)

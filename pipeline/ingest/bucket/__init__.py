@@ -1,1 +1,0 @@
-"""The operator's S3 bucket: what it lists, and local copies of its months."""
