@@ -1,114 +1,271 @@
 """Count a window's rides at each open station."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from datetime import date
 
+import geopandas as gpd
 import numpy as np
+import pandas as pd
 
-from pipeline.arrays import Flags, Floats, Ints
-from pipeline.counts.coverage import covered_months, require_coverage
-from pipeline.counts.events import daily, only_at, window_events
-from pipeline.counts.exclusions import NO_POSITION, reasons
-from pipeline.counts.identity import Places, identify
-from pipeline.counts.station_counts import ExcludedStation, StationCounts, Stations
-from pipeline.counts.window import DAY, OPEN_DAYS, Measure, Window, days_needed, days_touched
+from pipeline.arrays import Flags, Ints
+from pipeline.counts.coverage import Coverage
+from pipeline.counts.events import window_events
+from pipeline.counts.exclusions import LISTED_TWICE, NO_POSITION, is_among, reasons
+from pipeline.counts.labels import types_of
+from pipeline.counts.stations import Places, identify
+from pipeline.counts.window import (
+    DAY,
+    NO_CHOICES,
+    OPEN_DAYS,
+    Choices,
+    Measure,
+    Window,
+    days_needed,
+    days_touched,
+    describe_days,
+)
 from pipeline.errors import DataError
-from pipeline.ingest.store.rides import Columns, day_number
 from pipeline.ingest.trips import Trips
 
+_WORTH_SAYING = 0.01  # of the window's rides, off the map
 
-def count_stations(trips: Trips, window: Window, measure: Measure) -> StationCounts:
-    require_coverage(trips, window, measure)
-    needed = days_needed(window)
-    visits = trips.visits({*map(day_number, needed)})
-    places = identify(trips, visits, {*map(day_number, days_touched(window))})
-    months = {day.replace(day=1) for day in needed} & covered_months(trips)
-    reason = exclusion_reasons(trips, places, visits, _days_of(months))
-    _require_positions(places, visits, reason)
-    events, hourly = window_events(trips, window, places)
-    shape = len(window.dates), len(places.stations) + 1  # the last column is "no station"
-    returns, departures = daily(events, 1, shape), daily(events, -1, shape)
-    rides = _rides_by_day(visits, places, needed)
-    is_open = np.array([_is_open(day, rides, months) for day in window.dates])
-    is_open |= (returns + departures)[:, :-1] > 0
-    kept = np.flatnonzero(is_open.any(axis=0) & np.array([not why for why in reason], bool))
-    if not len(kept):
+
+@dataclass(frozen=True, repr=False)
+class WindowCounts:
+    """What happened at each open station in a window. `station` is a row of `stations`."""
+
+    window: Window  # less its missing days
+    measure: Measure
+    stations: gpd.GeoDataFrame  # sorted by id; `count` is the measure
+    daily: pd.DataFrame  # every date by every station; `day_rides` is over the whole calendar day
+    events: pd.DataFrame  # each return (`change` 1) and departure (-1), at `date` + `time`
+    hourly: pd.DataFrame  # every station by 24 clock hours, inside the window or not
+    excluded: pd.DataFrame  # places off the map; `rides` are their returns and departures
+    dockless: int  # rides of this measure that have no station
+    missing_days: tuple[date, ...] = ()
+    cautions: tuple[str, ...] = ()
+    choices: Choices = NO_CHOICES
+
+    def only(self, flags: Flags) -> "WindowCounts":
+        """The flagged stations, renumbered."""
+        flags = np.asarray(flags, bool)
+        row = flags.cumsum(dtype=np.int32) - 1
+
+        def at_flagged(table: pd.DataFrame) -> pd.DataFrame:
+            table = table[flags[table["station"]]].reset_index(drop=True)
+            return table.assign(station=row[table["station"]])
+
+        daily, events, hourly = map(at_flagged, (self.daily, self.events, self.hourly))
+        stations = self.stations[flags].reset_index(drop=True)
+        return replace(self, stations=stations, daily=daily, events=events, hourly=hourly)
+
+    def __repr__(self) -> str:
+        return (
+            f"<WindowCounts: {self.stations['count'].sum():,} {self.measure} at "
+            f"{len(self.stations):,} stations, {self.window.date_label}, {self.window.hours_label}>"
+        )
+
+
+def count_window(
+    trips: Trips, window: Window, measure: Measure = "returns", choices: Choices = NO_CHOICES
+) -> WindowCounts:
+    trips = trips.for_days(days_needed(window))
+    trips.require_whole(days_touched(window))
+    coverage, asked = Coverage(trips.hours), window
+    window = coverage.require(asked, measure)
+    sides = _sides(window, coverage)
+    beside = {day for both in sides for side in both for day in side}
+    visits = trips.visits(sorted({*days_needed(window), *beside}))
+    places = identify(trips, visits, days_touched(window))
+    table = places.totals(visits)
+    months = _whole_months(window)
+    table["reason"] = reasons(table, lambda: places.totals(trips.visits(months)), choices)
+    _require_positions(table)
+    events, hourly = window_events(trips, window, places, choices.ride_types)
+    _require_types(events, window)
+    own = events if measure == "net" else events[events["change"] == _CHANGE[measure]]
+    missing = tuple(day for day in asked.dates if day not in window.dates)
+    cautions = (
+        *_missing_days(missing),
+        *_off_the_map(own, table, measure),
+        *coverage.cautions(window, measure),
+        *_unheeded(table, choices),
+    )
+    dockless = int((~own["unclassed"] & (own["station"] == len(table))).sum())
+    events = events[~events["unclassed"] & (events["station"] < len(table))]
+    daily = _daily(events, visits, places, window, sides, measure)
+    table = table.assign(**_totals(daily, len(table)))
+    is_open, is_public = table["open_days"] > 0, table["reason"] == ""
+    if not (is_open & is_public).any():
         raise DataError("No public station has a ride on the window's days.")
-    totals = {"returns": returns.sum(axis=0), "departures": departures.sum(axis=0)}
-    totals["net"] = totals["returns"] + totals["departures"]
-    ids, names = places.stations.ids, places.stations.names
-    return StationCounts(
+    excluded = table[is_open & ~is_public].assign(rides=lambda t: t["returns"] + t["departures"])
+    dates = pd.to_datetime(list(window.dates)).to_numpy()
+    events = events.assign(date=dates[events["day"]])
+    everywhere = WindowCounts(
         window=window,
         measure=measure,
-        stations=_subset(places.stations, kept),
-        is_open=is_open[:, kept],
-        daily_returns=returns[:, kept],
-        daily_departures=departures[:, kept],
-        day_rides=np.array([rides[day] for day in window.dates])[:, kept],
-        hourly_returns=hourly["end"][:, kept].sum(axis=1),
-        hourly_departures=hourly["start"][:, kept].sum(axis=1),
-        events=only_at(events, kept, shape[1]),
-        excluded=tuple(
-            ExcludedStation(ids[n], names[n], reason[n], int(totals["net"][n]))
-            for n in np.flatnonzero(is_open.any(axis=0))
-            if reason[n]
+        stations=_as_points(table, measure),
+        daily=daily,
+        events=events[["station", "date", "time", "change", "rider", "bike"]],
+        hourly=_long(
+            {"station": table.index, "hour": range(24)},
+            returns=hourly[:-1, :, 0],
+            departures=hourly[:-1, :, 1],
         ),
-        dockless=int(totals[measure][-1]),
+        excluded=excluded[["station_id", "name", "reason", "rides"]].reset_index(drop=True),
+        dockless=dockless,
+        missing_days=missing,
+        cautions=cautions,
+        choices=choices,
     )
+    return everywhere.only(is_open & is_public)
 
 
-def exclusion_reasons(
-    trips: Trips, places: Places, visits: Columns, month_days: set[int]
-) -> list[str]:
-    def totals(visits: Columns) -> Floats:
-        place, size = places.of_code[visits["station"]], len(places.stations) + 1
-        return np.array(
-            [np.bincount(place, visits[f], size)[:-1] for f in ("departures", "returns")]
+_CHANGE = {"returns": 1, "departures": -1}
+Sides = list[list[list[date]]]
+
+
+def _whole_months(window: Window) -> list[date]:
+    months = {day.replace(day=1) for day in days_needed(window)}
+    return sorted(m + n * DAY for m in months for n in range(31) if (m + n * DAY).month == m.month)
+
+
+def _sides(window: Window, coverage: Coverage) -> Sides:
+    """For each date, the days before and the days after that show whether a station was open.
+
+    Only the window's months are looked at. A side with no data says nothing, and is left out; one
+    that a gap cuts short is made up from beyond the gap.
+    """
+    held, sides = np.array(sorted(coverage.days_with_rides.intersection(_whole_months(window)))), []
+    for day in window.dates:
+        before, after = held[held < day][::-1], held[held > day]
+        near = (side[:OPEN_DAYS] for side in (before, after))
+        sides.append(
+            [
+                list(side)
+                for side in near
+                if any(
+                    abs(other - day).days <= OPEN_DAYS and other in coverage.days for other in side
+                )
+            ]
         )
-
-    def in_months() -> Floats:
-        return totals(trips.visits(month_days, ("station", "departures", "returns")))
-
-    departures, returns = totals(visits)
-    return reasons(places.stations, departures, returns, in_months)
+    return sides
 
 
-def _days_of(months: set[date]) -> set[int]:
-    return {day_number(m) + n for m in months for n in range(31) if (m + n * DAY).month == m.month}
-
-
-def _rides_by_day(visits: Columns, places: Places, days: tuple[date, ...]) -> dict[date, Ints]:
-    size = len(places.stations) + 1
-    row = np.searchsorted([*map(day_number, days)], visits["day"])
-    cell = row * size + places.of_code[visits["station"]]
-    rides = np.bincount(cell, visits["departures"] + visits["returns"], len(days) * size)
-    return dict(zip(days, rides.astype(np.int64).reshape(-1, size)[:, :-1], strict=True))
-
-
-def _is_open(day: date, rides: dict[date, Ints], months: set[date]) -> Flags:
-    """A ride that day, or on both sides of it. At the edge of the months, one side is enough."""
-    sides = []
-    for step in (-DAY, DAY):
-        near = (day + n * step for n in range(1, OPEN_DAYS + 1))
-        if side := [rides[other] > 0 for other in near if other.replace(day=1) in months]:
-            sides.append(np.any(side, axis=0))
-    is_open: Flags = (rides[day] > 0) | np.all(sides, axis=0)
-    return is_open
-
-
-def _subset(stations: Stations, kept: Ints) -> Stations:
-    ids, names = (
-        tuple(texts[n] for n in kept.tolist()) for texts in (stations.ids, stations.names)
+def _daily(
+    events: pd.DataFrame,
+    visits: pd.DataFrame,
+    places: Places,
+    window: Window,
+    sides: Sides,
+    measure: Measure,
+) -> pd.DataFrame:
+    size = len(places.table)
+    cells = events["day"].to_numpy(np.int64) * size + events["station"].to_numpy()
+    returns, departures = (
+        np.bincount(cells[events["change"] == change], minlength=len(window.dates) * size)
+        for change in _CHANGE.values()
     )
-    numbers = stations.longitude, stations.latitude, stations.capacity
-    return Stations(ids, names, *(column[kept] for column in numbers))
+    rides = places.rides_by_day(visits)
+    row = {day: n for n, day in enumerate(rides.index.date)}
+    by_day = rides.to_numpy()
+    day_rides = by_day[[row[day] for day in window.dates]]
+
+    def is_ridden(days: list[date]) -> Flags:
+        return np.asarray(by_day[[row[day] for day in days if day in row]].any(axis=0))
+
+    around = [np.all([*map(is_ridden, both)] or [np.zeros(size, bool)], axis=0) for both in sides]
+    counts = {"returns": returns, "departures": departures, "net": returns - departures}
+    return _long(
+        {"date": pd.to_datetime(list(window.dates)), "station": range(size)},
+        is_open=np.ravel(around) | (day_rides.ravel() + returns + departures > 0),
+        returns=returns,
+        departures=departures,
+        count=counts[measure],
+        day_rides=day_rides,
+    )
 
 
-def _require_positions(places: Places, visits: Columns, reason: list[str]) -> None:
-    lacking = np.array([why == NO_POSITION for why in (*reason, "")])
-    rides = (visits["departures"] + visits["returns"]) * (visits["station"] > 0)
-    if rides[lacking[places.of_code[visits["station"]]]].sum() > rides.sum() / 2:
+def _long(axes: dict[str, object], **columns: Ints | Flags) -> pd.DataFrame:
+    table = pd.MultiIndex.from_product(axes.values(), names=axes).to_frame(index=False)
+    return table.assign(**{name: np.ravel(values) for name, values in columns.items()})
+
+
+def _totals(daily: pd.DataFrame, size: int) -> dict[str, Ints]:
+    columns = {"open_days": "is_open"} | {name: name for name in ("count", *_CHANGE)}
+    return {
+        name: daily[of].to_numpy().reshape(-1, size).sum(axis=0) for name, of in columns.items()
+    }
+
+
+def _as_points(table: pd.DataFrame, measure: Measure) -> gpd.GeoDataFrame:
+    columns = ["station_id", "name", "longitude", "latitude", "count", "open_days", "capacity"]
+    points = gpd.points_from_xy(table["longitude"], table["latitude"], crs=4326)
+    stations = gpd.GeoDataFrame(table[[*columns, *_CHANGE]], geometry=points)
+    stations.attrs["measure"] = measure
+    return stations
+
+
+def _require_positions(table: pd.DataFrame) -> None:
+    rides = table["departures"] + table["returns"]
+    if table.empty:
+        raise DataError("No ride on the window's days starts or ends at a station.")
+    if rides[table["reason"].isin([NO_POSITION, LISTED_TWICE])].sum() > rides.sum() / 2:
         raise DataError(
             "Most rides are at stations with no readable position. Set `stations` to a table with "
-            "station_id (or name), longitude and latitude, or give the positions' headings under "
-            "`columns`. Positions are degrees, such as -73.98."
+            "the rides' station ids (or names), each once, with longitude and latitude, or give "
+            "the positions' headings under `columns`. Positions are degrees, such as -73.98."
         )
+
+
+def _require_types(events: pd.DataFrame, window: Window) -> None:
+    for field, wanted in (("rider", window.riders), ("bike", window.bikes)):
+        if wanted and events[field].isna().mean() > 0.5:
+            raise DataError(
+                f"These trips do not give the {field} type ({', '.join(types_of(field))}) "
+                f"of most rides. Remove `window.{field}s`, or set `columns.{field}`."
+            )
+
+
+def _missing_days(days: tuple[date, ...]) -> Iterator[str]:
+    if days:
+        yield f"Left out, because the trips do not cover them: {describe_days(days, len(days))}."
+
+
+def _off_the_map(events: pd.DataFrame, table: pd.DataFrame, measure: Measure) -> Iterator[str]:
+    noun = "returns and departures" if measure == "net" else measure
+    rides = np.bincount(events.loc[~events["unclassed"], "station"], minlength=len(table) + 1)
+    places = table.assign(rides=rides[:-1]).query("rides > 0 and reason != ''")
+    causes = {
+        "at no station (dockless)": rides[-1],
+        "with no rider or bike type for the filter to go by": events["unclassed"].sum(),
+    }
+    for reason, own in places.sort_values("rides", ascending=False).groupby("reason"):
+        where = f"{len(own):,} station{'s' * (len(own) > 1)}"
+        where += " with no position" if reason == NO_POSITION else f" ({reason})"
+        causes[f"at {where}: {_some(own['name'])}"] = own["rides"].sum()
+    if (lost := sum(causes.values())) > _WORTH_SAYING * len(events):
+        listed = "; ".join(
+            f"{n:,} {why}" for why, n in sorted(causes.items(), key=lambda c: -c[1]) if n
+        )
+        yield (
+            f"{lost:,} of the window's {len(events):,} {noun} ({lost / len(events):.0%}) "
+            f"are not on the map: {listed}."
+        )
+
+
+def _unheeded(table: pd.DataFrame, choices: Choices) -> Iterator[str]:
+    """What the user's table and config say of stations, but could not be acted on."""
+    if len(twice := table.loc[table["reason"] == LISTED_TWICE, "station_id"]):
+        yield (
+            f"The station table lists {_some(twice)} at two or more places, and the rides do not "
+            "show which is meant. Delete the wrong entries to put the station on the map."
+        )
+    for key in ("keep_stations", "exclude_stations"):
+        if unknown := [w for w in getattr(choices, key) if not is_among(table, [w]).any()]:
+            yield f"`{key}` names no station in use near the window's dates: {', '.join(unknown)}."
+
+
+def _some(names: pd.Series, most: int = 3) -> str:
+    return ", ".join(names.iloc[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

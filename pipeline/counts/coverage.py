@@ -1,127 +1,261 @@
-"""Which days the trips cover. A missing day is never taken for a day of zeros."""
+"""Which hours the trips hold. Missing data is never taken for hours without riders.
+
+A day is missing if it has next to no rides. Within a day, a silence is a gap if the days around it
+and the hours beside it say that many rides should have started, even in foul weather.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from datetime import date, timedelta
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time, timedelta
 
 import numpy as np
+import pandas as pd
 
-from pipeline.arrays import Ints
-from pipeline.counts.window import DAY, Measure, Window, days_touched
+from pipeline.arrays import Floats
+from pipeline.counts.window import DAY, HOUR, Measure, Window, describe_days
 from pipeline.errors import NotCovered
-from pipeline.ingest.names import series_of
-from pipeline.ingest.store.rides import DAY_MS, day_number, day_of
-from pipeline.ingest.trips import Trips
-from pipeline.progress import log
 
-_SPILL = timedelta(minutes=30)  # most rides that cross midnight are over by then
-_SHORT_WINDOW = timedelta(hours=2)
-_BUSY_RIDES = 20
-_BUSY_SHARE = 0.05
+Span = tuple[datetime, datetime]
 
-
-def covered_days(trips: Trips) -> frozenset[date]:
-    """The days that the trips hold from morning to night."""
-    days = _days_with_rides(trips)
-    return days - _cut_days(trips, days, days).keys()
+_THIN_DAY, _THIN_HOUR = 0.04, 0.02  # of the usual rides: stragglers, not a day or an hour of data
+_FEW_RIDES = 5
+_GAP_RIDES = 20  # a silence in which so many rides were due is no accident
+_SHORTEST_GAP_H = 0.5
+_NIGHT = [22, 23, 0, 1, 2, 3, 4, 5]
+_FLANK_H = 3  # these hours on each side of a silence show the weather,
+_WEATHER = 0.25, 2.0  # which scales the usual rides within these bounds
+_SPILL = timedelta(minutes=30)  # most rides are over by then
+_SPILL_SHARE = 0.25  # of an hour's returns began in the hour before
+_SHORT_WINDOW, _MOST_SPILL = timedelta(hours=2), 0.05
 
 
-def _days_with_rides(trips: Trips) -> frozenset[date]:
-    """Days on which some ride both starts and ends: spill-over from other days does not count.
+class Coverage:
+    """The one rule for what can be counted, from `Trips.hours`.
 
     With New York and Jersey City both loaded, one's rides do not fill a gap in the other's month.
     """
-    series = [series_of(file.source.name) for file in trips.shelf.files]
-    days: dict[str, set[date]] = defaultdict(set)
-    for file, day in trips.shelf.days:
-        if day.covered:
-            days[series[file]].add(day_of(day.number))
-    covered = {day for own in days.values() for day in own}
-    for name in days.keys() - {""}:
-        months = {day.replace(day=1) for day in days[name]}
-        held = days[name] | days.get("", set())
-        covered = {day for day in covered if day in held or day.replace(day=1) not in months}
-    return frozenset(covered)
+
+    def __init__(self, hours: pd.DataFrame) -> None:
+        names = sorted(set(hours["series"]) - {""}) or [""] if len(hours) else []
+        self._series = [_Record.of(hours[hours["series"].isin([name, ""])]) for name in names]
+        self._series = [series for series in self._series if series.days]
+        self.days_with_rides = frozenset(
+            day
+            for series in self._series
+            for day in series.days
+            if all(day in other.days for other in self._running(day))
+        )
+        self.days = frozenset(day for day in self.days_with_rides if not self._gaps_on(day))
+
+    @property
+    def ends(self) -> datetime | None:
+        """Where the data stops. A series has been given up after a month without rides."""
+        ends = [series.ends for series in self._series]
+        return min((end for end in ends if max(ends) - end < 62 * DAY), default=None)
+
+    def gaps(self, window: Window, measure: Measure) -> dict[date, str]:
+        """The window's dates that cannot be counted, and why."""
+        problems = {day: self._problem(window, day, measure) for day in window.dates}
+        return {day: problem for day, problem in problems.items() if problem}
+
+    def require(self, window: Window, measure: Measure) -> Window:
+        """The window without its missing days, if it allows that many."""
+        gaps = self.gaps(window, measure)
+        dates = tuple(day for day in window.dates if day not in gaps)
+        if dates and len(gaps) <= window.allow_missing_days:
+            return replace(window, dates=dates)
+        whole = {day for day in gaps if day not in self.days_with_rides}
+        problems = [f"The trips do not cover {describe_days(whole)}."] * bool(whole)
+        problems += dict.fromkeys(why for day, why in gaps.items() if day not in whole)
+        fix = f" To map the other days, set `window.allow_missing_days: {len(gaps)}`."
+        raise NotCovered(
+            f"{' '.join(problems[:5])} The trips cover {describe_days(self.days)}. "
+            f"Change the window, or add the missing files to `trips`.{fix * bool(dates)}"
+        )
+
+    def cautions(self, window: Window, measure: Measure) -> Iterator[str]:
+        """Of rides that cross into the window from beyond the data, too few to refuse it for."""
+        spills = [spill for day in window.dates for spill in self._spills(window, day, measure)]
+        if (rides := round(sum(spill.rides for spill in spills))) > 0:
+            yield f"{spills[0]} About {rides:,} may be missing from the counts."
+
+    def _running(self, day: date) -> list["_Record"]:
+        return [series for series in self._series if day.replace(day=1) in series.months]
+
+    def _gaps_on(self, day: date) -> list[Span]:
+        if day not in self.days_with_rides:
+            return [(_midnight(day), _midnight(day + DAY))]
+        return sorted(gap for series in self._running(day) for gap in series.gaps.get(day, ()))
+
+    def _gaps_within(self, start: datetime, end: datetime) -> list[Span]:
+        days = (start.date() + n * DAY for n in range((end.date() - start.date()).days + 1))
+        return [(a, b) for day in days for a, b in self._gaps_on(day) if a < end and start < b]
+
+    def _problem(self, window: Window, day: date, measure: Measure) -> str:
+        start, end = _midnight(day) + window.start, _midnight(day) + window.end
+        if gaps := self._gaps_within(start, end):
+            return f"The trips do not cover {', '.join(map(_describe, gaps))}."
+        for spill in self._spills(window, day, measure):
+            if end - start <= _SHORT_WINDOW or spill.rides > _MOST_SPILL * self._starts(start, end):
+                return str(spill)
+        return ""
+
+    def _spills(self, window: Window, day: date, measure: Measure) -> Iterator["_Spill"]:
+        """A file cut by start time lacks its first returns; by end time, its last departures."""
+        start, end = _midnight(day) + window.start, _midnight(day) + window.end
+        if measure != "departures" and (gaps := self._gaps_within(start - _SPILL, start)):
+            edge = gaps[-1][1]
+            if not any(edge in series.crossed for series in self._series):
+                yield _Spill(gaps[-1], _SPILL_SHARE * self._starts(edge, edge + HOUR))
+        if measure != "returns" and (gaps := self._gaps_within(end, end + _SPILL)):
+            edge = gaps[0][0]
+            if not any(edge in series.crossed for series in self._series):
+                yield _Spill(gaps[0], _SPILL_SHARE * self._starts(edge - HOUR, edge))
+
+    def _starts(self, start: datetime, end: datetime) -> int:
+        """In the clock hours that a span touches."""
+        first = start.replace(minute=0, second=0, microsecond=0)
+        hours = [first + n * HOUR for n in range(-((first - end) // HOUR))]
+        return sum(series.starts.get(hour, 0) for series in self._series for hour in hours)
 
 
-def _cut_days(
-    trips: Trips, days: frozenset[date], among: Iterable[date]
-) -> dict[date, tuple[timedelta, timedelta]]:
-    """The hours held of days on which the data starts late or stops early, as if cut in UTC.
+@dataclass(frozen=True)
+class _Spill:
+    """Rides of the window that would be filed under the gap beside it."""
 
-    Such a day borders a gap, and has no rides in hours that are busy on its other neighbour.
-    """
-    cut = {}
-    for day in among:
-        if day in days and (day - DAY in days) != (day + DAY in days):
-            stops = day - DAY in days
-            own, usual = _starts(trips, day), _starts(trips, day - DAY if stops else day + DAY)
-            lacking = usual > own.max() if stops else usual < own.min()
-            if lacking.sum() >= max(_BUSY_RIDES, _BUSY_SHARE * len(usual)):
-                first, last = (timedelta(milliseconds=int(ms)) for ms in (own.min(), own.max()))
-                cut[day] = (timedelta(), last) if stops else (first, DAY)
-    return cut
+    gap: Span
+    rides: float
+
+    def __str__(self) -> str:
+        first, last = self.gap
+        filed = f"{first:%Y-%m-%d}" if last - first == DAY else _describe(self.gap)
+        return f"Some of the window's rides may be in the file for {filed}, which the trips lack."
 
 
-def _starts(trips: Trips, day: date) -> Ints:
-    number, shelf = day_number(day), trips.shelf
-    held = [shelf.rides(file, own, ["start"]) for file, own in shelf.days if own.number == number]
-    return np.concatenate([rides["start"] for rides in held]) - number * DAY_MS
+@dataclass(frozen=True)
+class _Record:
+    """What one series of files holds."""
+
+    days: frozenset[date]
+    months: frozenset[date]
+    gaps: dict[date, list[Span]]  # within those days
+    starts: dict[datetime, int]  # by hour
+    crossed: frozenset[datetime]  # whole hours at which some ride is known to be under way
+
+    @staticmethod
+    def of(rows: pd.DataFrame) -> "_Record":
+        totals = dict.fromkeys(("starts", "ends", "same_day"), "sum")
+        hours = rows.groupby("hour").agg(totals | {"first": "min", "last": "max"})
+        held, gaps = _days_held(hours["same_day"]), defaultdict(list)
+        for start, end in sorted(_silences(hours, held)):
+            own = gaps[start.date()]
+            if own and start <= own[-1][1]:
+                start, end = own[-1][0], max(end, own.pop()[1])
+            own.append((start, end))
+        overnight = hours.index[(hours.index.hour == 23) & (hours["starts"] > hours["same_day"])]
+        arriving = hours.index[hours["ends"] > 2 * hours["starts"]]
+        return _Record(
+            frozenset(held.date),
+            frozenset(day.replace(day=1) for day in held.date),
+            dict(gaps),
+            dict(zip(hours.index.to_pydatetime(), hours["starts"].tolist(), strict=True)),
+            frozenset(arriving.union(overnight + HOUR).to_pydatetime()),
+        )
+
+    @property
+    def ends(self) -> datetime:
+        midnight = _midnight(max(self.days) + DAY)
+        return next((a for a, b in self.gaps.get(max(self.days), ()) if b == midnight), midnight)
 
 
-def covered_months(trips: Trips) -> set[date]:
-    return {day.replace(day=1) for day in _days_with_rides(trips)}
+def _days_held(rides: pd.Series) -> pd.DatetimeIndex:
+    """Days with more than a few rides, or whose few carry on from the day beside them."""
+    daily = rides.groupby(rides.index.normalize()).sum().loc[lambda total: total > 0]
+    usual = daily.rolling(29, 1, center=True).quantile(0.75, interpolation="higher")
+    held = daily >= _THIN_DAY * usual
+    for day in daily.index[~held & (daily >= _FEW_RIDES)]:
+        own = rides[day : day + 23 * HOUR].loc[lambda total: total > 0].index
+        spans = {-DAY: (day, own[-1]), DAY: (own[0], day + 23 * HOUR)}
+        held[day] = any(
+            daily.get(day + step, 0) >= _THIN_DAY * usual[day]
+            and daily[day] >= _WEATHER[0] * rides[first + step : last + step].sum()
+            for step, (first, last) in spans.items()
+        )
+    return daily.index[held]
 
 
-def require_coverage(trips: Trips, window: Window, measure: Measure) -> None:
-    covered = _days_with_rides(trips)
-    if missing := days_touched(window) - covered:
-        raise _not_covered(trips, f"The trips do not cover {describe_days(missing)}")
-    for day, (first, last) in _cut_days(trips, covered, days_touched(window)).items():
-        spans = [(window.start, min(window.end, DAY))] * (day in window.dates)
-        spans += [(timedelta(), window.end - DAY)] * (day - DAY in window.dates)
-        if any(a < b and (a < first - _SPILL or b > last + _SPILL) for a, b in spans):
-            hours = Window((day,), first, last).hours_label
-            raise _not_covered(trips, f"The trips hold only {hours} of {day}")
-    for day in sorted(_missing_neighbours(trips, window, measure, covered)):
-        problem = f"Rides that cross midnight into the window may be in the file for {day:%Y-%m}"
-        if window.end - window.start <= _SHORT_WINDOW:
-            raise _not_covered(trips, problem)
-        log.warning("%s, which is not among the trips.", problem)
+def _silences(hours: pd.DataFrame, days: pd.DatetimeIndex) -> Iterator[Span]:
+    """The gaps within these days, in starts or in ends, since files are cut by either."""
+    clock = days.repeat(24) + pd.to_timedelta(np.tile(np.arange(24), len(days)), "h")
+    hours = hours.reindex(clock)
+    whole = np.zeros(len(clock)), np.ones(len(clock))
+    first, last = (((hours[end] - clock) / HOUR).to_numpy() for end in ("first", "last"))
+    is_rounded = not (last > 0).any()  # some operators give only the hour
+    for field, within in {"starts": whole if is_rounded else (first, last), "ends": whole}.items():
+        rides = hours[field].fillna(0).to_numpy(float)
+        for a, b in _unlikely_silences(rides, *within, days) if rides.any() else ():
+            for n in range(int(a // 24), int(np.ceil(b / 24))):
+                minutes = (round(60 * np.clip(hour - 24 * n, 0, 24)) for hour in (a, b))
+                since, until = (days[n].to_pydatetime() + timedelta(minutes=m) for m in minutes)
+                yield since, until
 
 
-def _not_covered(trips: Trips, problem: str) -> NotCovered:
-    return NotCovered(
-        f"{problem}. The trips cover {describe_days(covered_days(trips))}. "
-        "Change the window, or add the missing files to `trips`."
+def _unlikely_silences(
+    rides: Floats, first: Floats, last: Floats, days: pd.DatetimeIndex
+) -> Iterator[tuple[float, float]]:
+    """From each hour's rides and how far into it they lie. Times are hours along `days`."""
+    usual = _usual_rides(rides.reshape(-1, 24), days).ravel()
+    busy = np.flatnonzero(rides > _THIN_HOUR * usual)
+    breaks = 24.0 * (np.flatnonzero(days[1:] - days[:-1] > DAY) + 1)
+    begin = np.sort(np.concatenate([[0], busy + last[busy], breaks]))
+    end = np.sort(np.concatenate([busy + first[busy], breaks, [len(rides)]]))
+
+    def total(hourly: Floats, a: Floats, b: Floats) -> Floats:
+        so_far = np.interp([a, b], np.arange(len(rides) + 1), np.append(0, hourly.cumsum()))
+        return np.asarray(so_far[1] - so_far[0])
+
+    left, right = np.ceil(begin), np.floor(end)
+    seen, due = (
+        total(hourly, left - _FLANK_H, left) + total(hourly, right, right + _FLANK_H)
+        for hourly in (rides, usual)
     )
+    weather = np.clip((seen + 1) / (due + 1), *_WEATHER)
+
+    def is_gap(a: Floats, b: Floats) -> Floats:
+        return weather * total(usual, a, b) >= _GAP_RIDES
+
+    found = is_gap(begin, end) & (end - begin > _SHORTEST_GAP_H)
+    # An hour with some rides is held, unless the rest of it is a gap in itself.
+    begin = np.where(is_gap(begin, left), np.ceil(begin * 12) / 12, left)
+    end = np.where(is_gap(right, end), np.floor(end * 12) / 12, right)
+    found &= begin < end
+    return zip(begin[found], end[found], strict=True)
 
 
-def describe_days(days: Iterable[date], most: int = 12) -> str:
-    spans: list[list[date]] = []
-    for day in sorted(days):
-        if spans and day - spans[-1][1] == DAY:
-            spans[-1][1] = day
-        else:
-            spans.append([day, day])
-    texts = [f"{first}" if first == last else f"{first} to {last}" for first, last in spans]
-    if len(texts) > most:
-        texts[most - 1 : -1] = ["..."]
-    return ", ".join(texts) or "no whole day"
+def _usual_rides(rides: Floats, days: pd.DatetimeIndex) -> Floats:
+    """Days x hours: a low estimate, so that a holiday's morning is held to a weekend's."""
+    if len(days) > 1:
+        week = pd.DataFrame(rides).rolling(7, 1, center=True)
+        usual = week.quantile(0.25, interpolation="higher").to_numpy(copy=True)
+    else:  # with no day to compare, any system is busy by day, and some close for the night
+        late = 0.1 * bool(rides[0, 23] or rides[0, :5].any())
+        shape = np.repeat([late, 0, late, 0.2, 0.5, 0.2, late], [1, 4, 2, 1, 11, 2, 3])
+        usual = shape[None] * rides[rides > 0].mean()
+    usual[:, _NIGHT] /= 2  # few ride then, and by whim
+    # The hour that the clocks skip: in spring, north or south, early on a Friday or a Sunday.
+    may_skip = days.month.isin([3, 4, 9, 10]) & days.weekday.isin([4, 6])
+    alone = (rides[:, :4] == 0) & (rides[:, 1:5] > 0)
+    alone[:, 1:] &= rides[:, :3] > 0
+    usual[:, :4][alone & may_skip[:, None]] = 0
+    return np.asarray(usual)
 
 
-def _missing_neighbours(
-    trips: Trips, window: Window, measure: Measure, covered: frozenset[date]
-) -> set[date]:
-    """Days across a month's edge that hold rides of the window, going by how the files are cut."""
-    crossings = {(day.number, end) for _, day in trips.shelf.days for end in day.end_days}
-    midnights = set()  # each as the day that it begins
-    if measure != "departures" and window.start < _SPILL:
-        midnights |= {day for day in window.dates if day - DAY not in covered}
-    if measure != "returns" and DAY - _SPILL < window.end <= DAY:
-        midnights |= {day + DAY for day in window.dates if day + DAY not in covered}
-    return {
-        day - DAY if day in covered else day
-        for day in midnights
-        if day.day == 1 and (day_number(day) - 1, day_number(day)) not in crossings
-    }
+def _midnight(day: date) -> datetime:
+    return datetime.combine(day, time())
+
+
+def _describe(gap: Span) -> str:
+    day, midnight = gap[0].date(), _midnight(gap[0].date())
+    hours = Window((day,), gap[0] - midnight, gap[1] - midnight).hours_label
+    return f"{day}" if gap[1] - gap[0] == DAY else f"{hours} on {day}"

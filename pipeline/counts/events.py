@@ -1,94 +1,86 @@
-"""The returns and departures that fall in a window."""
+"""The returns and departures that fall in a window, read a few days at a time."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-from pipeline.arrays import Ints
-from pipeline.counts.identity import Places
-from pipeline.counts.station_counts import Events
-from pipeline.counts.window import Window, days_touched
+from pipeline.arrays import Flags, Ints
+from pipeline.counts.labels import OTHER, classify, types_of
+from pipeline.counts.stations import Places
+from pipeline.counts.window import DAY, Window, days_touched
 from pipeline.errors import DataError
-from pipeline.ingest.labels import BIKES, RIDERS
-from pipeline.ingest.store.rides import DAY_MS, Columns, day_number, select
 from pipeline.ingest.trips import Trips
 
-_HOUR_MS = 3_600_000
-_PIECE_ROWS = 32_000  # so that temporaries stay in the processor's cache
-_CHANGES = {"end": 1, "start": -1}
+_DAYS_AT_ONCE = 7
+_ENDS = {1: ("ended_at", "end_dock"), -1: ("started_at", "start_dock")}
 
 
-@dataclass(frozen=True)
-class _Calendar:
-    """Finds the date of the window that a moment falls in."""
+def window_events(
+    trips: Trips, window: Window, places: Places, ride_types: Mapping[str, str]
+) -> tuple[pd.DataFrame, Ints]:
+    """The window's events at every place, and places x hours x (returns, departures).
 
-    first_ms: int
-    index: Ints  # days since the first date, plus one -> index into the dates, or -1
-
-    @staticmethod
-    def of(window: Window) -> "_Calendar":
-        numbers = np.array([*map(day_number, window.dates)])
-        index = np.full(np.ptp(numbers) + 3, -1)
-        index[numbers - numbers.min() + 1] = np.arange(len(numbers))
-        return _Calendar(int(numbers.min() - 1) * DAY_MS, index)
-
-    def locate(self, times_ms: Ints, start_ms: int, end_ms: int) -> tuple[Ints, Ints, Ints]:
-        """The rows between these hours of some date, that date, and the time since its midnight."""
-        since_first = times_ms - self.first_ms
-        days = (since_first - start_ms) // DAY_MS
-        clock_ms, index = since_first - days * DAY_MS, self.index.take(days, mode="clip")
-        rows = np.flatnonzero((clock_ms < end_ms) & (index >= 0))
-        return rows, index[rows], clock_ms[rows]
-
-
-def window_events(trips: Trips, window: Window, places: Places) -> tuple[Events, dict[str, Ints]]:
-    """The window's events at every place, and hours x places totals over its whole days."""
-    calendar, size = _Calendar.of(window), len(places.stations) + 1
-    start_ms, end_ms = (time // timedelta(milliseconds=1) for time in (window.start, window.end))
-    hourly: dict[str, Ints] = {end: np.zeros((24, size), np.int64) for end in _CHANGES}
-    pieces = []
-    for rides in _filtered(trips, window):
-        for end, change in _CHANGES.items():
-            place = places.of_code.take(rides[f"{end}_station"])
-            rows, day, clock_ms = calendar.locate(rides[end], start_ms, end_ms)
-            pieces.append((place[rows], day, clock_ms / 1000, np.full(len(rows), change)))
-            rows, _, clock_ms = calendar.locate(rides[end], 0, DAY_MS)
-            cells = clock_ms // _HOUR_MS * size + place[rows]
-            np.add.at(hourly[end].ravel(), cells, 1)
-    return Events(*map(np.concatenate, zip(*pieces, strict=True))), hourly
-
-
-def _filtered(trips: Trips, window: Window) -> Iterator[Columns]:
-    filters = {"rider": (window.riders, RIDERS), "bike": (window.bikes, BIKES)}
-    wanted = {f: [kinds.index(k) for k in own] for f, (own, kinds) in filters.items() if own}
-    fields = ["start", "end", "start_station", "end_station", *wanted]
-    rows, unknown = 0, dict.fromkeys(wanted, 0)
-    for rides in trips.rides({*map(day_number, days_touched(window))}, fields):
-        rows += len(rides["end"])
-        for field in wanted:
-            unknown[field] += int((rides[field] == 0).sum())
-        keep = [np.isin(rides[field], codes) for field, codes in wanted.items()]
-        rides = select(rides, np.flatnonzero(np.all(keep, axis=0))) if keep else rides
-        for top in range(0, len(rides["end"]) + 1, _PIECE_ROWS):  # one piece even if empty
-            yield {field: column[top : top + _PIECE_ROWS] for field, column in rides.items()}
-    for field in wanted:
-        if unknown[field] > rows / 2:
-            raise DataError(
-                f"These trips do not give the {field} type ({', '.join(filters[field][1][1:])}) "
-                f"of most rides. Remove `window.{field}s`, or set `columns.{field}`."
+    Events that a filter could neither choose nor rule out, for a blank type, are `unclassed`.
+    """
+    hourly, pieces = np.zeros((2, (len(places.table) + 1) * 24), np.int64), []
+    filters = {"rider": window.riders, "bike": window.bikes}
+    filters = {field: wanted for field, wanted in filters.items() if wanted}
+    for first in range(0, len(window.dates), _DAYS_AT_ONCE):
+        part = replace(window, dates=window.dates[first : first + _DAYS_AT_ONCE])
+        rides = trips.rides(sorted(days_touched(part)))
+        types = pd.DataFrame({f: classify(rides[f], f, ride_types) for f in ("rider", "bike")})
+        chosen, possible = _filter(types, filters)
+        for totals, (change, (time, dock)) in zip(hourly, _ENDS.items(), strict=True):
+            place = places.of_dock[rides[dock]]
+            rows, _, since = _locate(rides[time], part, timedelta(), DAY)
+            cells = place[rows] * 24 + since // np.timedelta64(1, "h") % 24
+            totals += np.bincount(cells[chosen[rows]], minlength=len(totals))
+            rows, day, since = _locate(rides[time], part, window.start, window.end)
+            for field in filters:
+                _require_known(rides[field].iloc[rows], types[field].iloc[rows], field)
+            events = types.iloc[rows].assign(
+                station=place[rows].astype(np.int32),
+                day=(first + day).astype(np.int32),
+                time=since,
+                change=np.int8(change),
+                unclassed=~chosen[rows],
             )
+            pieces.append(events[possible[rows]] if filters else events)
+    return pd.concat(pieces, ignore_index=True), hourly.T.reshape(-1, 24, 2)
 
 
-def daily(events: Events, change: int, shape: tuple[int, int]) -> Ints:
-    cells = (events.day * shape[1] + events.station)[events.change == change]
-    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+def _locate(
+    times: pd.Series, window: Window, start: timedelta, end: timedelta
+) -> tuple[Ints, Ints, NDArray[np.timedelta64]]:
+    """The rows between these hours of some date, its index, and the time since its midnight."""
+    moments, dates = times.to_numpy("datetime64[ms]"), np.array(window.dates, "datetime64[ms]")
+    first, last = np.array([start, end], "timedelta64[ms]")
+    order = dates.argsort()
+    day = order[np.searchsorted(dates[order] + first, moments, "right") - 1]
+    since = moments - dates[day]
+    rows = np.flatnonzero((since >= first) & (since < last))
+    return rows, day[rows], since[rows]
 
 
-def only_at(events: Events, kept: Ints, places: int) -> Events:
-    station = np.full(places, -1)
-    station[kept] = np.arange(len(kept))
-    rows = np.flatnonzero(station[events.station] >= 0)
-    columns = events.day[rows], events.seconds[rows], events.change[rows]
-    return Events(station[events.station[rows]], *columns)
+def _filter(types: pd.DataFrame, filters: Mapping[str, tuple[str, ...]]) -> tuple[Flags, Flags]:
+    """The rides that the filters choose, and those that they might but for a blank type."""
+    chosen, possible = np.ones((2, len(types)), bool)
+    for field, wanted in filters.items():
+        is_wanted = types[field].isin(wanted).to_numpy()
+        chosen &= is_wanted
+        possible &= is_wanted | types[field].isna().to_numpy()
+    return chosen, possible
+
+
+def _require_known(words: pd.Series, types: pd.Series, field: str) -> None:
+    unknown = words[words.notna().to_numpy() & types.isna().to_numpy()].value_counts()
+    if unknown := [f'"{word}"' for word in unknown.index[unknown > 0]]:
+        raise DataError(
+            f"`window.{field}s` cannot class the {field} type {', '.join(unknown[:12])}. "
+            f"Say which of {', '.join(types_of(field))} or {OTHER} each word means, as in "
+            f"`ride_types: {{{unknown[0]}: {types_of(field)[0]}}}`."
+        )

@@ -1,84 +1,118 @@
 """Places in the trips that are not public stations of the system being mapped."""
 
 import re
-from collections.abc import Callable
-from statistics import median
+from collections.abc import Callable, Iterable
 
 import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
 
-from pipeline.arrays import Flags, Floats
-from pipeline.counts.station_counts import Stations
-from pipeline.ingest.store.rides import distance_m
+from pipeline.arrays import Flags
+from pipeline.counts.joining import flat_m
+from pipeline.counts.labels import key_of
+from pipeline.counts.window import Choices
 
 NOT_PUBLIC = "depot, workshop or test dock"
 NO_POSITION = "no position"
+LISTED_TWICE = "listed at two places in the station table"
 FAR_OFF = "far from every other station"
 OTHER_SYSTEM = "belongs to another system"
 STRAY = "outside the system: ridden to, but hardly from"
+BY_CHOICE = "left out by `exclude_stations`"
 
-# Whole words and the operators' own phrases only: Wallabout St, Home Depot and Test Rd are real.
-_PRIVATE_START = re.compile(
-    r"(?:nycbs|jcbs|8d|mtl-\w+|lab - nyc|shop morgan|lpi facility|la metro demo|sys\d+|jcsys"
-    r"|morgan (?:bike mechanics|loading docks?|hct charging)|1234\.56)\b"
-    r"|(?:depot|warehouse|test(?: station| dock)?[ \d]*)$"
+_OPERATORS_OWN = re.compile(
+    r"(?:nycbs|jcbs|8d (?:ops|qc|mobile)|mtl-\w+|lab - nyc|lpi facility|la metro demo|sys\d+|jcsys"
+    r"|morgan (?:bike mechanics|loading docks?|hct charging)|1234\.56)\b|shop morgan$"
 )
-_TEST_END = re.compile(r"\btest(?: \d+)?\)?$")
-_NEW_JERSEY_ID = re.compile(r"(JC|HB)\d+")
+# Public stations have such names too, so use decides. Whole words only: "lab" is in Wallabout St.
+_SERVICE_PHRASE = re.compile(
+    r"\b(?:warehouse|workshop|(?:tech|repair|mechanics?) (?:shop|station)|bike mechanics"
+    r"|loading docks?|test(?:ing)?(?: station| dock| kiosk)?[ \d)]*$)|^(?:8d\b|depot[ \d]*$)"
+)
+_SERVICE_WORD = re.compile(
+    r"\b(?:depot|shop|lab|facility|ops|demo|test(?:ing)?|repairs?|mechanics?|maintenance"
+    r"|werkstatt|atelier|taller|verksted)\b"
+)
+_ADDRESS = re.compile(
+    r"[&/@]| at | and |\b(?:warehouse|workshop|depot|shop|lab|test|8d|mechanics?) (?:st|street|rd"
+    r"|road|ave?|avenue|ln|lane|way|dr|drive|pl|place|plaza|sq|square|park|district|quarter)\b"
+)
+_NEW_JERSEY_ID = r"(?:JC|HB)\d+"
 _FAR_M = 50_000
-_STRAY_M = 1000
-_STRAY_SPACINGS = 3
+_STRAY_M, _STRAY_SPACINGS = 1000, 3
 _FEW = 0.25
 _ODD_RIDES, _ODD_SHARE = 2, 0.02  # next to no departures: in all, and beside a typical station
 
 
 def reasons(
-    stations: Stations, departures: Floats, returns: Floats, in_months: Callable[[], Floats]
-) -> list[str]:
+    places: pd.DataFrame, in_months: Callable[[], pd.DataFrame], choices: Choices
+) -> pd.Series:
     """Why each place stays out of the model; an empty string for a public station.
 
-    `in_months` gives departures and returns over the window's whole months.
+    `places` has departures and returns near the window, and `in_months` over its whole months.
     """
-    reason = np.full(len(stations), "", object)
-    reason[np.isnan(stations.longitude)] = NO_POSITION
-    reason[np.array([*map(_is_private, stations.ids, stations.names)], bool)] = NOT_PUBLIC
-    x, y = stations.longitude, stations.latitude
-    rest = np.flatnonzero(reason == "")
-    reason[rest[_far_off(x[rest], y[rest], departures[rest])]] = FAR_OFF
-    rest = np.flatnonzero(reason == "")
-    in_new_jersey = np.array([bool(_NEW_JERSEY_ID.fullmatch(stations.ids[n])) for n in rest], bool)
-    reason[rest[_other_series(in_new_jersey, departures[rest], returns[rest])]] = OTHER_SYSTEM
-    rest = np.flatnonzero(reason == "")
-    strays = _only_ridden_to(x[rest], y[rest], departures[rest], returns[rest])
-    if strays.any():  # a quiet station at the fringe can look like one for a week, but not a month
-        strays &= _only_ridden_to(x[rest], y[rest], *in_months()[:, rest])
-    reason[rest[strays]] = STRAY
-    return list(reason)
+    reason = pd.Series("", places.index, object)
+    kept = is_among(places, choices.keep_stations)
+    reason[places["longitude"].isna()] = NO_POSITION
+    reason[places["ambiguous"]] = LISTED_TWICE
+    reason[_is_private(places) & ~kept] = NOT_PUBLIC
+
+    def only_ridden_to(rest: pd.DataFrame) -> Flags:
+        """A quiet station at the fringe can look like a stray for a week, but not for a month."""
+        strays = _only_ridden_to(rest)
+        return strays & _only_ridden_to(in_months().loc[rest.index]) if strays.any() else strays
+
+    rules = {FAR_OFF: _far_off, OTHER_SYSTEM: _other_series, STRAY: only_ridden_to}
+    for why, rule in rules.items():
+        if len(rest := places[reason == ""]):
+            reason[rest.index[rule(rest) & ~kept[rest.index]]] = why
+    reason[is_among(places, choices.exclude_stations)] = BY_CHOICE
+    return reason
 
 
-def _is_private(station_id: str, name: str) -> bool:
-    station_id, name = station_id.lower(), name.lower()
-    is_test = "test" in name and _TEST_END.search(name)
-    return bool(is_test or _PRIVATE_START.match(station_id) or _PRIVATE_START.match(name))
+def is_among(places: pd.DataFrame, words: Iterable[str]) -> Flags:
+    """The places with these ids or names: as spelled if there is one, or else in any spelling."""
+    found = np.zeros(len(places), bool)
+    if words := list(words):
+        texts = places[["station_id", "name"]]
+        keys = texts.map(key_of)
+        for word in words:
+            exact = (texts == word).any(axis=1)
+            found |= (exact if exact.any() else (keys == key_of(word)).any(axis=1)).to_numpy()
+    return found
 
 
-def _far_off(x: Floats, y: Floats, departures: Floats) -> Flags:
+def _is_private(places: pd.DataFrame) -> Flags:
+    """The operator's own names, and service words on a place that is not used as stations are."""
+    ids, names = (places[field].str.lower() for field in ("station_id", "name"))
+    fewer, more = np.sort(places[["departures", "returns"]].to_numpy(), axis=1).T
+    is_busy = fewer >= max(3, _FEW * np.median(fewer[fewer > 0]) if fewer.any() else 0)
+    is_lopsided = (more >= 5) & (fewer < more / 3)
+
+    def has(pattern: re.Pattern[str]) -> Flags:
+        return np.asarray(names.str.contains(pattern.pattern), bool)
+
+    suspect = has(_SERVICE_PHRASE) | has(_SERVICE_WORD) & is_lopsided
+    is_own = ids.str.match(_OPERATORS_OWN.pattern) | names.str.match(_OPERATORS_OWN.pattern)
+    return np.asarray(is_own | suspect & ~has(_ADDRESS) & ~(is_busy & ~is_lopsided), bool)
+
+
+def _far_off(places: pd.DataFrame) -> Flags:
     """Lone points. Two stations together with departures of their own are a cluster, and stay."""
-    if len(x) <= 2:
-        return np.zeros(len(x), bool)
-    busiest_first = np.argsort(-departures, kind="stable")
-    far = distance_m(x, y, x[busiest_first[0]], y[busiest_first[0]]) > _FAR_M
-    for n in busiest_first[far[busiest_first]]:
-        if not far[n]:
-            continue
-        near = distance_m(x, y, x[n], y[n]) <= _FAR_M
-        far[n] = near.sum() == 1 or not departures[near].any()
-        if departures[n] and not far[n]:  # it vouches for all around it, which need no look
-            far[near] = False
+    if len(places) <= 2:
+        return np.zeros(len(places), bool)
+    xy_m, departures = flat_m(places), places["departures"].to_numpy()
+    far: Flags = np.hypot(*(xy_m - xy_m[departures.argmax()]).T) > _FAR_M
+    if far.any():
+        is_alone = KDTree(xy_m).query(xy_m[far], 2)[0][:, 1] > _FAR_M
+        far[far] = is_alone | (KDTree(xy_m[departures > 0]).query(xy_m[far])[0] > _FAR_M)
     return far
 
 
-def _other_series(in_new_jersey: Flags, departures: Floats, returns: Floats) -> Flags:
+def _other_series(places: pd.DataFrame) -> Flags:
     """Citi Bike's ids tell its two systems apart. One that is hardly ever left was not loaded."""
+    in_new_jersey = np.asarray(places["station_id"].str.fullmatch(_NEW_JERSEY_ID), bool)
+    departures, returns = places[["departures", "returns"]].to_numpy().T
     series: Flags
     for series in (in_new_jersey, ~in_new_jersey):
         left, reached = departures[series].sum(), returns[series].sum()
@@ -87,22 +121,14 @@ def _other_series(in_new_jersey: Flags, departures: Floats, returns: Floats) -> 
     return np.zeros_like(in_new_jersey)
 
 
-def _only_ridden_to(x: Floats, y: Floats, departures: Floats, returns: Floats) -> Flags:
+def _only_ridden_to(places: pd.DataFrame) -> Flags:
     """A few returns, next to no departures, and well away from every station that has some."""
+    departures, returns = places[["departures", "returns"]].to_numpy().T
     leaves = departures > 0
     if leaves.sum() < 2 or returns[~leaves].sum() > _FEW * returns.sum():
-        return np.zeros_like(leaves)
-    typical = median(departures[leaves].tolist())
-    strays: Flags = departures <= min(_ODD_RIDES, _ODD_SHARE * typical)
-    if strays.any():
-        reach_m = max(_STRAY_M, _STRAY_SPACINGS * _spacing_m(x[leaves], y[leaves]))
-        for n in np.flatnonzero(strays):
-            near = distance_m(x[n], y[n], x, y) <= reach_m
-            strays[n] = departures[near].sum() == departures[n]
-    return strays
-
-
-def _spacing_m(x: Floats, y: Floats) -> float:
-    """The median distance to the nearest neighbour, over a sample of stations."""
-    sample = range(0, len(x), len(x) // 50 + 1)
-    return float(median(np.partition(distance_m(x[n], y[n], x, y), 1)[1] for n in sample))
+        return np.zeros(len(places), bool)
+    strays: Flags = departures <= min(_ODD_RIDES, _ODD_SHARE * np.median(departures[leaves]))
+    xy_m = flat_m(places)
+    nearest_m = KDTree(xy_m[leaves]).query(xy_m, 2)[0]
+    other_m = np.where(leaves, nearest_m[:, 1], nearest_m[:, 0])
+    return strays & (other_m > max(_STRAY_M, _STRAY_SPACINGS * np.median(other_m[leaves])))

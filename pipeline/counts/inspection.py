@@ -1,49 +1,53 @@
-"""What a set of trips holds."""
+"""What a set of trips holds, apart from any one window."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import date
 
-import numpy as np
+import pandas as pd
 
-from pipeline.counts.counting import exclusion_reasons
-from pipeline.counts.coverage import covered_days, describe_days
-from pipeline.counts.identity import identify
-from pipeline.counts.station_counts import ExcludedStation
-from pipeline.ingest.trips import Input, Tally, Trips
+from pipeline.counts.coverage import Coverage
+from pipeline.counts.exclusions import reasons
+from pipeline.counts.stations import Places, identify
+from pipeline.counts.window import NO_CHOICES, Choices, describe_days
+from pipeline.ingest.trips import Trips
 
 
 @dataclass(frozen=True)
 class Inspection:
-    simulated: bool
-    inputs: tuple[Input, ...]
-    layouts: tuple[str, ...]
-    days: tuple[date, ...]  # those covered
+    days: tuple[date, ...]  # those covered in full
     stations: int  # public ones
-    excluded: tuple[ExcludedStation, ...]  # with their rides over all days
-    tally: Tally
+    excluded: pd.DataFrame  # station_id, name, reason, and rides over all days
 
     @property
     def days_label(self) -> str:
         return describe_days(self.days)
 
 
-def inspect_trips(trips: Trips) -> Inspection:
-    days = {number for _, day in trips.shelf.days for number in (day.number, *day.end_days)}
-    visits = trips.visits(days)
-    places = identify(trips, visits, days)
-    reasons = exclusion_reasons(trips, places, visits, days)
-    rides = np.bincount(places.of_code[visits["station"]], visits["departures"] + visits["returns"])
-    ids, names = places.stations.ids, places.stations.names
-    return Inspection(
-        simulated=trips.simulated,
-        inputs=trips.inputs,
-        layouts=tuple(sorted({layout for file in trips.inputs for layout in file.layouts})),
-        days=tuple(sorted(covered_days(trips))),
-        stations=reasons.count(""),
-        excluded=tuple(
-            ExcludedStation(ids[n], names[n], reason, int(rides[n]))
-            for n, reason in enumerate(reasons)
-            if reason
-        ),
-        tally=trips.tally,
+def inspect_trips(trips: Trips, choices: Choices = NO_CHOICES) -> Inspection:
+    table = _judged(trips, trips.visits(), choices).table
+    table = table.assign(rides=table["departures"] + table["returns"])
+    excluded = table.loc[table["reason"] != "", ["station_id", "name", "reason", "rides"]]
+    days = tuple(sorted(Coverage(trips.hours).days))
+    return Inspection(days, len(table) - len(excluded), excluded.reset_index(drop=True))
+
+
+def daily_rides(
+    trips: Trips, days: Iterable[date] | None = None, choices: Choices = NO_CHOICES
+) -> pd.DataFrame:
+    """Departures plus returns of each public station on each day covered in full; no row for 0."""
+    covered = Coverage(trips.hours).days
+    visits = trips.visits(sorted(covered if days is None else covered.intersection(days)))
+    places = _judged(trips, visits, choices)
+    rides = (
+        places.rides_by_day(visits).rename_axis("date").melt(value_name="rides", ignore_index=False)
     )
+    public = places.table.loc[places.table["reason"] == "", ["station_id", "longitude", "latitude"]]
+    rides = rides[rides["rides"] > 0].reset_index().join(public, on="variable", how="inner")
+    return rides[["date", *public, "rides"]].reset_index(drop=True)
+
+
+def _judged(trips: Trips, visits: pd.DataFrame, choices: Choices) -> Places:
+    places = identify(trips, visits, visits["day"].unique())
+    table = places.totals(visits)
+    return replace(places, table=table.assign(reason=reasons(table, lambda: table, choices)))

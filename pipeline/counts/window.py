@@ -1,7 +1,8 @@
 """Which rides to count: days, hours and kinds of ride, on the system's wall clock."""
 
 from calendar import day_name, month_name
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Literal
 
@@ -9,7 +10,7 @@ Measure = Literal["returns", "departures", "net"]
 Rider = Literal["member", "casual"]
 Bike = Literal["classic", "electric", "docked"]
 
-DAY = timedelta(days=1)
+DAY, HOUR = timedelta(days=1), timedelta(hours=1)
 NEAR_MIDNIGHT = timedelta(hours=2)
 OPEN_DAYS = 3  # a station with rides within this many days on both sides of a day is open on it
 
@@ -26,6 +27,7 @@ class Window:
     end: timedelta
     riders: tuple[Rider, ...] = ()
     bikes: tuple[Bike, ...] = ()
+    allow_missing_days: int = 0  # so many dates that the trips lack are left out, and named
 
     @property
     def date_label(self) -> str:
@@ -45,6 +47,18 @@ class Window:
     def hours_label(self) -> str:
         end = self.end - DAY if self.end > DAY else self.end
         return f"{_clock(self.start)}–{_clock(end)}"
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The user's word on what the rules would otherwise decide."""
+
+    keep_stations: tuple[str, ...] = ()  # ids or names
+    exclude_stations: tuple[str, ...] = ()
+    ride_types: Mapping[str, str] = field(default_factory=dict)  # "Day Pass": "casual"
+
+
+NO_CHOICES = Choices()
 
 
 def days_touched(window: Window) -> set[date]:
@@ -71,6 +85,19 @@ def span_label(first: date, last: date) -> str:
         return f"{first.day}–{end}"
     year = "" if first.year == last.year else f" {first.year}"
     return f"{first.day} {month_name[first.month]}{year} – {end}"
+
+
+def describe_days(days: Iterable[date], most: int = 12) -> str:
+    spans: list[list[date]] = []
+    for day in sorted(days):
+        if spans and day - spans[-1][1] == DAY:
+            spans[-1][1] = day
+        else:
+            spans.append([day, day])
+    texts = [f"{first}" if first == last else f"{first} to {last}" for first, last in spans]
+    if len(texts) > most:
+        texts[most - 1 : -1] = ["..."]
+    return ", ".join(texts) or "no whole day"
 
 
 def _weekdays_label(weekdays: list[int]) -> str:

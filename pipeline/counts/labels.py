@@ -1,0 +1,71 @@
+"""What the rides' words mean: ids, names, rider types and bike types, however they are spelled."""
+
+import re
+from collections.abc import Mapping
+
+import pandas as pd
+
+_THOUSANDS = re.compile(r"^(\d)(?:[,\s]|\.(?!000))(\d{3})(?=$|[.,]\d)")  # 3,186
+_DECIMAL = re.compile(r"(\d+)[.,](\d+)(_.*)?")
+
+OTHER = "other"  # a type that is known, and that no filter chooses
+# The first that matches wins, so Toronto's "Casual Member" is casual.
+_TYPES = {
+    "rider": {
+        "casual": r"casual|customer|non ?(member|subscriber)|guest|visitor|tourist|walk ?up"
+        r"|^((one|single|three|[1-7]) ?)?day ?pass|(24|48|72) ?h(ou)?r?s?|single (ride|trip|use)"
+        r"|pay (as you go|per (ride|trip))|^(0|false)( 0)?$",
+        "member": r"member(ship)?|subscri(ber|ption)|annual(member)?|yearly|monthly|registered"
+        r"|^(1|true)( 0)?$",
+    },
+    "bike": {
+        OTHER: r"e?scooter",
+        "classic": r"classic(bike)?|standard|regular|mechanical|iconic|non ?electric",
+        "electric": r"electric(bike|al)?|(pbsc)?e ?bike|pedelec|efit",
+        "docked": r"docked(bike)?",
+    },
+}
+
+
+def plain_id(text: str) -> str:
+    """Undo what a numeric column does to an id, and name a second bank of docks as its station."""
+    if not text[:1].isdigit():
+        return text.upper() if re.fullmatch(r"[A-Za-z]{2,3}\d+", text) else text
+    text = _THOUSANDS.sub(r"\1\2", text)
+    if not (number := _DECIMAL.fullmatch(text)):
+        return text
+    whole, decimals = number[1], number[2].rstrip("0")
+    if not decimals:
+        return whole
+    return f"{whole}.{decimals:0<2}" if len(whole) == 4 else f"{whole}.{number[2]}"  # Citi Bike's
+
+
+def key_of(text: str) -> str:
+    """Equal for ids or names that may be one: 007 and 7, or 1.1 and 1.10, but not 309 and 3090."""
+    if text[:1].isdigit():
+        whole, _, decimals = plain_id(text).partition(".")
+        if (whole + decimals).isdigit():
+            return f"{whole.lstrip('0') or 0}.{decimals.rstrip('0')}".rstrip(".")
+    return " ".join(text.casefold().split())
+
+
+def classify(words: pd.Series, field: str, given: Mapping[str, str]) -> pd.Series:
+    """Categorical words as rider or bike types; NaN if blank or unknown. `given` comes first."""
+    types = sorted({*_TYPES[field], OTHER})
+    own = {_spaced(word): kind for word, kind in given.items() if kind in types}
+
+    def code(word: str) -> int:
+        found = (k for k, pattern in _TYPES[field].items() if re.search(rf"\b({pattern})\b", word))
+        kind = own.get(word) or next(found, None)
+        return types.index(kind) if kind else -1
+
+    codes = pd.Series([*(code(_spaced(word)) for word in words.cat.categories), -1], dtype="int8")
+    return pd.Series(pd.Categorical.from_codes(codes.to_numpy()[words.cat.codes], types))
+
+
+def types_of(field: str) -> list[str]:
+    return sorted(_TYPES[field].keys() - {OTHER})
+
+
+def _spaced(word: object) -> str:
+    return re.sub(r"[\W_]+", " ", str(word).casefold()).strip()
