@@ -21,7 +21,7 @@ Span = tuple[datetime, datetime]
 _THIN_DAY, _THIN_HOUR = 0.04, 0.02  # of the usual rides: stragglers, not a day or an hour of data
 _FEW_RIDES = 5
 _GAP_RIDES = 20  # a silence in which so many rides were due is no accident
-_SHORTEST_GAP_H = 0.5
+_SHORTEST_GAP_H, _MOST_CUTS = 0.5, 2
 _NIGHT = [22, 23, 0, 1, 2, 3, 4, 5]
 _FLANK_H = 3  # these hours on each side of a silence show the weather,
 _WEATHER = 0.25, 2.0  # which scales the usual rides within these bounds
@@ -190,15 +190,26 @@ def _silences(hours: pd.DataFrame, days: pd.DatetimeIndex) -> Iterator[Span]:
     clock = days.repeat(24) + pd.to_timedelta(np.tile(np.arange(24), len(days)), "h")
     hours = hours.reindex(clock)
     whole = np.zeros(len(clock)), np.ones(len(clock))
-    first, last = (((hours[end] - clock) / HOUR).to_numpy() for end in ("first", "last"))
-    is_rounded = not (last > 0).any()  # some operators give only the hour
-    for field, within in {"starts": whole if is_rounded else (first, last), "ends": whole}.items():
+    lead = _unusual((hours["first"] - clock) / HOUR)
+    trail = _unusual((clock + HOUR - hours["last"]) / HOUR)
+    for field, within in {"starts": (lead, 1 - trail), "ends": whole}.items():
         rides = hours[field].fillna(0).to_numpy(float)
-        for a, b in _unlikely_silences(rides, *within, days) if rides.any() else ():
+        silences = list(_unlikely_silences(rides, *within, days)) if rides.any() else []
+        if len(days) == 1 and len(silences) > _MOST_CUTS:
+            return  # a day of bursts, not one that was cut
+        for a, b in silences:
             for n in range(int(a // 24), int(np.ceil(b / 24))):
                 minutes = (round(60 * np.clip(hour - 24 * n, 0, 24)) for hour in (a, b))
                 since, until = (days[n].to_pydatetime() + timedelta(minutes=m) for m in minutes)
                 yield since, until
+
+
+def _unusual(idle_h: pd.Series) -> Floats:
+    """The idle part of each hour, or 0 where that is the way: times rounded, or closing time."""
+    idle = pd.DataFrame(idle_h.to_numpy().reshape(-1, 24))
+    week = idle.rolling(7, 1, center=True).quantile(0.5, interpolation="lower")
+    usual = week if len(idle) > 1 else idle_h.median()
+    return np.asarray(idle.where(idle > usual + 0.1, 0)).ravel()
 
 
 def _unlikely_silences(
@@ -240,7 +251,7 @@ def _usual_rides(rides: Floats, days: pd.DatetimeIndex) -> Floats:
         usual = week.quantile(0.25, interpolation="higher").to_numpy(copy=True)
     else:  # with no day to compare, any system is busy by day, and some close for the night
         late = 0.1 * bool(rides[0, 23] or rides[0, :5].any())
-        shape = np.repeat([late, 0, late, 0.2, 0.5, 0.2, late], [1, 4, 2, 1, 11, 2, 3])
+        shape = np.repeat([0, late, 0.2, 0.5, 0.2, late], [5, 2, 1, 11, 2, 3])
         usual = shape[None] * rides[rides > 0].mean()
     usual[:, _NIGHT] /= 2  # few ride then, and by whim
     # The hour that the clocks skip: in spring, north or south, early on a Friday or a Sunday.
