@@ -1,1 +1,1 @@
-"""Rebalancing, comparison with a baseline, and area totals."""
+"""From counts to tables: rebalancing, hours, comparisons and areas."""

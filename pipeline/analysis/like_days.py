@@ -1,14 +1,23 @@
 """Which earlier days are like a window's own: working days, or days off."""
 
 from collections.abc import Callable, Sequence
-from datetime import date, timedelta
+from datetime import date
 from functools import cache
 from itertools import count, islice
+
+import pandas as pd
+from pandas.tseries.holiday import USFederalHolidayCalendar
 
 from pipeline.counts.window import DAY
 
 _SPARE_DAYS = {False: 5, True: 2}  # a week's worth of each kind, to stand in for missing days
-_MONDAY, _THURSDAY = 0, 3
+_WORKED = ("Columbus Day", "Veterans Day")  # the commute goes on
+
+
+def keeps_us_holidays(stations: pd.DataFrame) -> bool:
+    """The contiguous states, roughly: Toronto, Montreal and Vancouver fall outside."""
+    longitude, latitude = stations["longitude"].median(), stations["latitude"].median()
+    return bool(-125 < longitude < -66 and 25.72 < latitude < (43.3 if longitude > -81 else 49))
 
 
 def is_day_off(day: date, us_holidays: bool) -> bool:
@@ -44,15 +53,7 @@ def _pools(dates: Sequence[date], wanted: int, us_holidays: bool) -> list[list[d
 
 @cache
 def _us_holidays(year: int) -> frozenset[date]:
-    """Those that empty the commute. One that falls on a weekend moves to the nearest weekday."""
-
-    def first(weekday: int, month: int, earliest: int) -> date:
-        day = date(year, month, earliest)
-        return day + timedelta((weekday - day.weekday()) % 7)
-
-    fixed = [date(year, 1, 1), date(year, 7, 4), date(year, 12, 25), date(year + 1, 1, 1)]
-    fixed += [date(year, 6, 19)] * (year >= 2021)
-    observed = (day + timedelta({5: -1, 6: 1}.get(day.weekday(), 0)) for day in fixed)
-    mondays = (first(_MONDAY, *start) for start in ((1, 15), (2, 15), (5, 25), (9, 1)))
-    thanksgiving = first(_THURSDAY, 11, 22)
-    return frozenset([*observed, *mondays, thanksgiving, thanksgiving + DAY])
+    federal = USFederalHolidayCalendar().holidays(f"{year}-01-01", f"{year}-12-31", True)
+    days = federal.index[~federal.isin(_WORKED)]
+    fridays = federal.index[federal == "Thanksgiving Day"] + DAY
+    return frozenset([*days.date, *fridays.date])

@@ -1,37 +1,34 @@
 """What went into a run and how well its model did, as tables."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from pipeline.counts.station_counts import StationCounts
+import pandas as pd
+
+from pipeline.counts.counting import WindowCounts
 from pipeline.demand.model import DemandModel
-from pipeline.demand.tables import Columns
 from pipeline.demand.validation import BASELINES, SCHEMES, Validation
-from pipeline.ingest.trips import Tally, Trips
+from pipeline.ingest.trips import Trips
 
 
 def quality_tables(
-    trips: Trips, counts: StationCounts, model: DemandModel, validation: Validation
-) -> dict[str, Columns]:
+    trips: Trips, counts: WindowCounts, model: DemandModel, validation: Validation
+) -> dict[str, pd.DataFrame]:
     """Those that have any rows."""
-    inputs = [(f.name, f.size_bytes, f.rows, ", ".join(f.layouts)) for f in trips.inputs]
-    excluded = [(s.station_id, s.name, s.reason, s.rides) for s in counts.excluded]
+    inputs = trips.inputs.assign(layout=trips.inputs["layouts"].map(", ".join))
     tables = {
-        "inputs": _columns(("file", "size_bytes", "rows", "layout"), inputs),
-        "tally": _columns(("outcome", "rows"), _outcomes(trips.tally)),
-        "excluded": _columns(("station_id", "name", "reason", "rides"), excluded),
-        "parameters": _columns(("parameter", "value"), _parameters(model.describe())),
-        "scores": _columns(("test", "method", "mae", "crps", "coverage_90"), _scores(validation)),
+        "inputs": inputs.rename(columns={"name": "file"})[["file", "size_bytes", "rows", "layout"]],
+        "tally": pd.DataFrame(_outcomes(trips), columns=["outcome", "rows"]),
+        "excluded": counts.excluded,
+        "parameters": pd.DataFrame(_parameters(model.describe()), columns=["parameter", "value"]),
+        "scores": pd.DataFrame(_scores(validation)).round(4),
     }
-    return {name: table for name, table in tables.items() if table}
+    return {name: table for name, table in tables.items() if len(table)}
 
 
-def _columns(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> Columns:
-    return dict(zip(names, zip(*rows, strict=True), strict=False))
-
-
-def _outcomes(tally: Tally) -> Iterator[tuple[str, int]]:
+def _outcomes(trips: Trips) -> Iterator[tuple[str, int]]:
     """They add up to the rows read."""
+    tally = trips.tally
     yield "Kept: station to station", tally.rows_kept - tally.dockless
     if tally.dockless:
         yield "Kept: no station at one end or both", tally.dockless
@@ -54,11 +51,11 @@ def _parameters(model: dict[str, Any]) -> Iterator[tuple[str, Any]]:
         yield "Log likelihood", round(model["log_likelihood"], 2)
 
 
-def _scores(validation: Validation) -> Iterator[tuple[str, str, float, float, float]]:
+def _scores(validation: Validation) -> Iterator[dict[str, Any]]:
     for scheme, methods in validation.scores.items():
         for method, scores in methods.items():
-            test, name = SCHEMES[scheme].capitalize(), BASELINES.get(method, "this model")
-            mae, crps, coverage = (
-                round(x, 4) for x in (scores.mae, scores.crps, scores.coverage_90)
-            )
-            yield test, name.capitalize(), mae, crps, coverage
+            yield {
+                "test": SCHEMES[scheme].capitalize(),
+                "method": BASELINES.get(method, "this model").capitalize(),
+                **{name: getattr(scores, name) for name in ("mae", "crps", "coverage_90")},
+            }

@@ -3,19 +3,75 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import betainc
 
-from pipeline.analysis.pairing import Period
-from pipeline.analysis.surprise import Expectation, discoveries
 from pipeline.arrays import Flags, Floats
 
 KINDS = ("busy", "quiet", "silent", "closed", "opened")
+FALSE_DISCOVERY_RATE = 0.05
+GROUPING = 2.0  # riders arrive together: real counts vary 1.7 to 2.7 times as much as Poisson's
+_WOBBLES = np.geomspace(0.1, 2, 30)  # how much a station's rate may vary, as a share of itself
+_BULK = 0.25  # the two-sided chance at which the spread is matched
+_INFORMATIVE_RIDES = 5
 _NEVER_IDLE_RIDES = 10  # a station with this many rides a day has no empty day by chance
 _STRAY_SHARE = 0.1  # of its usual rides: the most that a dead station still logs
 _LEAST_RATIO = 1.5  # a smaller change is not worth a flag, however certain
 
 
 @dataclass(frozen=True)
-class Findings:
+class Period:
+    """Dates x stations, with zeros where a station is absent."""
+
+    is_open: Flags
+    count: Floats  # the measure; for net, the same as `activity`
+    activity: Floats  # returns and departures in the window's hours
+    day_rides: Floats
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """A negative binomial count at each station."""
+
+    mean: Floats
+    weight: Floats  # rides expected for each baseline ride: the less baseline, the less certain
+    wobble: float = float(_WOBBLES[0])
+
+    def __getitem__(self, rows: Flags) -> "Expectation":
+        return Expectation(self.mean[rows], self.weight[rows], self.wobble)
+
+    def at_most(self, count: Floats | float) -> Floats:
+        size, success = self._parameters(self.mean)
+        return np.asarray(betainc(size, count + 1, success))
+
+    def at_least(self, count: Floats) -> Floats:
+        """One ride is added to the baseline, where none may have been bad luck."""
+        size, success = self._parameters(self.mean + self.weight)
+        return np.where(count > 0, betainc(np.maximum(count, 1), size, 1 - success), 1)
+
+    def fitted_to(self, count: Floats) -> "Expectation":
+        """The least wobble that explains the bulk of the counts. A few wild ones do not move it."""
+        rows = self.mean >= _INFORMATIVE_RIDES
+        for wobble in _WOBBLES.tolist():
+            trial = Expectation(self.mean, self.weight, wobble)
+            tail = np.minimum(trial[rows].at_most(count[rows]), trial[rows].at_least(count[rows]))
+            if (2 * tail < _BULK).sum() <= _BULK * rows.sum() + 1:
+                break
+        return trial
+
+    def _parameters(self, mean: Floats) -> tuple[Floats, Floats]:
+        over_poisson = GROUPING * (1 + self.weight) + self.wobble**2 * mean
+        return np.maximum(mean, 1e-9) / (over_poisson - 1), 1 / over_poisson
+
+
+def discoveries(chances: Floats) -> Flags:
+    """Benjamini and Hochberg (1995): few of these are expected to be false alarms."""
+    ranked = np.sort(chances)
+    passing = ranked <= FALSE_DISCOVERY_RATE * np.arange(1, len(ranked) + 1) / len(ranked)
+    return np.asarray(chances <= ranked[passing].max(initial=-1))
+
+
+@dataclass(frozen=True)
+class Verdicts:
     """One entry a station."""
 
     kind: list[str]  # one of KINDS, or empty
@@ -44,7 +100,7 @@ class _Scaling:
         return Expectation(ratio * (self.day_weights @ (before * self.usable)), weight)
 
 
-def find_unusual(now: Period, before: Period, day_weights: Floats) -> Findings | None:
+def find_unusual(now: Period, before: Period, day_weights: Floats) -> Verdicts | None:
     """None if the stations that both periods share have no rides in one of them."""
     rides_a_day = before.day_rides.sum(axis=0) / np.maximum((before.day_rides > 0).sum(axis=0), 1)
     usable = before.is_open & ((before.day_rides > 0) | (rides_a_day < _NEVER_IDLE_RIDES))
@@ -56,7 +112,7 @@ def find_unusual(now: Period, before: Period, day_weights: Floats) -> Findings |
     return _judge(now, before, replace(scaling, steady=steady)) or first
 
 
-def _judge(now: Period, before: Period, scaling: _Scaling) -> Findings | None:
+def _judge(now: Period, before: Period, scaling: _Scaling) -> Verdicts | None:
     total = now.count[:, scaling.steady].sum()
     usual = scaling.day_weights @ before.count[:, scaling.steady].sum(axis=1)
     if not (total and usual):
@@ -84,7 +140,7 @@ def _judge(now: Period, before: Period, scaling: _Scaling) -> Findings | None:
     kind[(kind == "silent") & ~now.is_open[-1]] = "closed"
     kind[~discoveries(chance)] = ""
     comparable = is_present & is_known & ~np.isin(kind, ("silent", "closed", "opened"))
-    return Findings(kind.tolist(), chance, expectation, comparable, float(total / usual))
+    return Verdicts(kind.tolist(), chance, expectation, comparable, float(total / usual))
 
 
 def _chance_of_silence(now: Period, before: Period, scaling: _Scaling) -> Floats:
