@@ -1,20 +1,27 @@
 """What else is known of a place, as columns for the model."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from pipeline.arrays import Floats
-from pipeline.demand.interactions import Interactions
+from pipeline import gp
+from pipeline.arrays import Flags, Floats
 from pipeline.demand.layer_columns import Columns, layer_columns
 from pipeline.demand.network import Network, Places
-from pipeline.demand.settings import Covariate, ModelSettings
 from pipeline.errors import ConfigError
-from pipeline.geo.layers import read_layer, shipped_layer
+from pipeline.geo.layers import read_layer, shipped_layer, source_name
 
 _EFFECT_SD = 0.15  # prior size of an effect, in log units for one standard deviation of a column
+_REACH_M = 150
+_KERNEL = gp.matern(variance=0.12)
+_COLUMN_SCALE = 3.5  # standard deviations of a column, and
+_DISTANCE_SCALE_M = 7000  # metres, over which an effect changes
+_LANDMARKS = 96
 
 
 def _capacity(places: Places) -> dict[str, Floats]:
@@ -76,6 +83,39 @@ class _Source:
 
 
 @dataclass(frozen=True)
+class Interactions:
+    """Effects that bend, combine, and change from one district to the next.
+
+    They are a second Gaussian process, over covariates and position together. Its values at a few
+    landmarks span most of it (the Nyström method), so it joins the model as ordinary features.
+    """
+
+    graded: Flags  # the columns that take part: a class adds nothing to position
+    landmarks: Floats
+    whitening: Floats
+
+    @classmethod
+    def of(cls, columns: Floats, xy_m: Floats) -> "Interactions":
+        """From the stations' standardised columns; no rides are involved."""
+        from scipy.cluster.vq import kmeans2
+
+        graded = np.array([len(np.unique(column)) > 2 for column in columns.T], bool)
+        points = np.unique(_joint(columns[:, graded], xy_m), axis=0)
+        count = min(_LANDMARKS, len(points))
+        with warnings.catch_warnings(action="ignore"):  # an empty cluster keeps its first landmark
+            landmarks, _ = kmeans2(points, count, minit="points", rng=0)
+        factor = np.linalg.cholesky(_KERNEL(landmarks, landmarks) + 1e-6 * np.eye(count))
+        return cls(graded, landmarks, np.linalg.inv(factor).T)
+
+    def features(self, columns: Floats, xy_m: Floats) -> Floats:
+        return _KERNEL(_joint(columns[:, self.graded], xy_m), self.landmarks) @ self.whitening
+
+
+def _joint(columns: Floats, xy_m: Floats) -> Floats:
+    return np.hstack([columns / _COLUMN_SCALE, xy_m / _DISTANCE_SCALE_M])
+
+
+@dataclass(frozen=True)
 class Covariates:
     sources: tuple[_Source, ...]
     names: tuple[str, ...]
@@ -83,8 +123,10 @@ class Covariates:
     interactions: Interactions | None = None
 
     @classmethod
-    def of(cls, settings: ModelSettings, network: Network) -> "Covariates":
-        sources = tuple(_source(one, network) for one in dict.fromkeys(settings.covariates))
+    def of(
+        cls, wanted: Sequence[Mapping[str, Any]], interactions: bool, network: Network
+    ) -> "Covariates":
+        sources = tuple(_source(one, network) for one in _distinct(wanted))
         named = [
             (f"{source.label}: {name}", values)
             for source in sources
@@ -92,7 +134,7 @@ class Covariates:
         ]
         table = np.reshape([values for _, values in named], (len(named), len(network.xy_m))).T
         plain = cls(sources, tuple(name for name, _ in named), table)
-        if not settings.interactions:
+        if not interactions:
             return plain
         return replace(plain, interactions=Interactions.of(plain._standard(table), network.xy_m))
 
@@ -121,12 +163,20 @@ class Covariates:
         return np.asarray((held - seen.mean(axis=0)) / spread)
 
 
-def _source(covariate: Covariate, network: Network) -> _Source:
-    if file := covariate.file:
-        layer = read_layer(file, network.projection)
-        columns = layer_columns(layer, file.name, covariate.property, covariate.reach_m, network)
-        return _Source(file.stem, columns)
-    name = str(covariate.name)
-    return _Source(
-        name, BUILT_IN[name].prepare(network, covariate.reach_m), BUILT_IN[name].assumption
-    )
+def _distinct(wanted: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """A layer in memory is the same only as itself."""
+
+    def key(covariate: Mapping[str, Any]) -> tuple[object, ...]:
+        return tuple(v if isinstance(v, Hashable) else id(v) for v in covariate.values())
+
+    return list({key(covariate): covariate for covariate in wanted}.values())
+
+
+def _source(covariate: Mapping[str, Any], network: Network) -> _Source:
+    reach_m = covariate.get("reach_m") or _REACH_M
+    if (file := covariate.get("file")) is not None:
+        layer, label = read_layer(file, network.projection), Path(source_name(file))
+        columns = layer_columns(layer, label.name, covariate.get("property"), reach_m, network)
+        return _Source(label.stem, columns)
+    name = covariate["name"]
+    return _Source(name, BUILT_IN[name].prepare(network, reach_m), BUILT_IN[name].assumption)

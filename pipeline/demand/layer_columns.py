@@ -4,13 +4,14 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import shapely
+from geopandas import GeoDataFrame
 from scipy.spatial import KDTree
 
 from pipeline.arrays import Floats, Ints
 from pipeline.demand.network import Network, Places
 from pipeline.errors import ConfigError
-from pipeline.geo.layers import Geometries, Layer
 
 Columns = Callable[[Places], dict[str, Floats]]
 MOST_CLASSES = 300
@@ -18,39 +19,40 @@ _NEAREST_POINTS = 6
 
 
 def layer_columns(
-    layer: Layer, label: str, key: str | None, reach_m: float, network: Network
+    layer: GeoDataFrame, label: str, key: str | None, reach_m: float, network: Network
 ) -> Columns:
     """`key` names the property that weighs points or classes shapes."""
-    if not layer.properties:
+    if layer.empty:
         raise ConfigError(f"model.covariates: {label} covers New York only. Give your own layer.")
+    shapes = layer.geometry.to_numpy()
     values = _property(layer, label, key) if key else None
-    if (shapely.get_dimensions(layer.geometries) == 0).all():
-        xy_m, feature = shapely.get_coordinates(layer.geometries, return_index=True)
+    if (shapely.get_dimensions(shapes) == 0).all():
+        xy_m, feature = shapely.get_coordinates(shapes, return_index=True)
         weights = np.ones(len(xy_m)) if values is None else _weights(values, label, key)[feature]
         return partial(_access, KDTree(xy_m), weights, reach_m)
     if values is None:
-        return partial(_nearness, layer.geometries, reach_m)
-    labels = np.array([*map(str, values), ""])
-    classes = sorted(set(labels[_nearest(layer.geometries, network.xy_m, reach_m)]) - {""})
+        return partial(_nearness, shapes, reach_m)
+    labels = np.array([*map(str, values.astype(object).where(values.notna(), None)), ""])
+    classes = sorted(set(labels[_nearest(shapes, network.xy_m, reach_m)]) - {""})
     if len(classes) > MOST_CLASSES:
         raise ConfigError(
             f"model.covariates: {key} takes {len(classes)} values in {label}; the limit is "
             f"{MOST_CLASSES}. Set property to a coarser one."
         )
-    return partial(_classes, layer.geometries, labels, classes, reach_m)
+    return partial(_classes, shapes, labels, classes, reach_m)
 
 
-def _property(layer: Layer, label: str, key: str) -> list[object]:
-    names = {name.casefold(): name for name in layer.properties[0]}
+def _property(layer: GeoDataFrame, label: str, key: str) -> pd.Series:
+    names = {str(name).casefold(): name for name in layer.columns.drop(layer.geometry.name)}
     if key.casefold() not in names:
         raise ConfigError(
             f"model.covariates: {label} has no property {key!r}. "
             f"It has: {', '.join(names.values())}."
         )
-    return [properties.get(names[key.casefold()]) for properties in layer.properties]
+    return pd.Series(layer[names[key.casefold()]])
 
 
-def _weights(values: list[object], label: str, key: str | None) -> Floats:
+def _weights(values: pd.Series, label: str, key: str | None) -> Floats:
     try:
         weights = np.nan_to_num(np.array(values, float))
     except (TypeError, ValueError):
@@ -81,7 +83,7 @@ def _access(points: KDTree, weights: Floats, reach_m: float, places: Places) -> 
     }
 
 
-def _nearness(shapes: Geometries, reach_m: float, places: Places) -> dict[str, Floats]:
+def _nearness(shapes: np.ndarray, reach_m: float, places: Places) -> dict[str, Floats]:
     """1 inside a shape, fading outside it."""
     nearness = np.zeros(len(places.xy_m))
     (rows, _), distance_m = shapely.STRtree(shapes).query_nearest(
@@ -92,13 +94,13 @@ def _nearness(shapes: Geometries, reach_m: float, places: Places) -> dict[str, F
 
 
 def _classes(
-    shapes: Geometries, labels: np.ndarray, classes: list[str], reach_m: float, places: Places
+    shapes: np.ndarray, labels: np.ndarray, classes: list[str], reach_m: float, places: Places
 ) -> dict[str, Floats]:
     found = labels[_nearest(shapes, places.xy_m, reach_m)]
     return {name: (found == name).astype(np.float32) for name in classes}
 
 
-def _nearest(shapes: Geometries, xy_m: Floats, reach_m: float) -> Ints:
+def _nearest(shapes: np.ndarray, xy_m: Floats, reach_m: float) -> Ints:
     """The shape that holds each point, else one within reach (for piers), else -1."""
     found, points = np.full(len(xy_m), -1), shapely.STRtree(shapely.points(xy_m))
     for candidates in (shapely.buffer(shapely.simplify(shapes, reach_m / 10), reach_m), shapes):

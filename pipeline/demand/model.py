@@ -1,33 +1,65 @@
-"""Station counts to a fitted model."""
+"""Counts at points to a fitted model, and its predictions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from geopandas import GeoDataFrame
 
 from pipeline import gp
 from pipeline.arrays import Floats, Ints
-from pipeline.counts.station_counts import StationCounts
-from pipeline.demand.beliefs import city_beliefs
 from pipeline.demand.covariates import Covariates
-from pipeline.demand.families import LIKELIHOODS, NET, Family
-from pipeline.demand.forecast import Forecast
+from pipeline.demand.distributions import LIKELIHOODS, NET, Family, Forecast
 from pipeline.demand.network import Network, Places
-from pipeline.demand.noise import StationNoise
-from pipeline.demand.settings import ModelSettings
-from pipeline.errors import ConfigError, DataError
-from pipeline.gp.kernels import Kernel, Term
-from pipeline.gp.likelihoods import Observations
+from pipeline.demand.points import Points, capacity_of, checked_stations, read_candidates
+from pipeline.demand.priors import city_beliefs, starting_kernel
+from pipeline.errors import ConfigError
 
-LEAST_PLACES = 5
-MOST_STATIONS = 50_000
 MAP_TOLERANCE = 0.02  # a bound in log units; on real stations the worst cell is off by 0.002
+_KNOT_QUANTILES = np.linspace(0.05, 0.95, 5)
+_LOG_FACTORS = np.linspace(-3, 2, 101)[:, None]
+_PRIOR_SD = 0.4  # of a log factor: a few dozen stations barely move it
 
 
 @dataclass(frozen=True)
+class StationNoise:
+    """How far a station strays from the surface, which depends on how busy the place is.
+
+    Busy districts are more even, in log units, than middling ones, and quiet ones at night are
+    nearly all zeros. One variance would make intervals too wide there and expected rides too high.
+    """
+
+    levels: Floats
+    variances: Floats
+
+    @classmethod
+    def constant(cls, variance: float) -> "StationNoise":
+        return cls(np.zeros(1), np.array([variance]))
+
+    @classmethod
+    def calibrated(cls, posterior: gp.Posterior) -> "StationNoise":
+        """At each of five levels, the variance that best explains the leave-one-out errors."""
+        left_out, stand_ins = posterior.held_out(), posterior.data.stand_ins
+        levels = np.unique(np.quantile(left_out.mean, _KNOT_QUANTILES))
+        shares = np.array([np.interp(left_out.mean, levels, knot) for knot in np.eye(len(levels))])
+        candidates = left_out.noise * np.exp(_LOG_FACTORS)
+        variance = candidates / posterior.data.weights + left_out.variance + stand_ins.variances
+        misfit = np.log(variance) + (stand_ins.values - left_out.mean) ** 2 / variance
+        best = (misfit @ shares.T + (_LOG_FACTORS / _PRIOR_SD) ** 2).argmin(axis=0)
+        return cls(levels, candidates[best, 0])
+
+    def at(self, level: Floats) -> Floats:
+        return np.asarray(np.interp(level, self.levels, self.variances))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
 class DemandModel:
-    settings: ModelSettings
+    stations: GeoDataFrame
+    measure: str
+    likelihood: str
+    is_fitted: bool
     family: Family
     network: Network
     covariates: Covariates
@@ -37,17 +69,56 @@ class DemandModel:
     on_bound: tuple[str, ...]
     balance: float = 1.0  # see `_balanced`
 
-    def predict(self, places: Places, samples: int = 0, seed: int = 0) -> gp.Prediction:
+    def __repr__(self) -> str:
+        prior, unit = self.posterior.prior, " m" if self._in_metres else ""
+        terms = (
+            f"{term.shape}({term.variance:.2g}, {float(f'{term.length_scale:.3g}'):,g}{unit})"
+            for term in prior.kernel.terms
+        )
+        labels = ", ".join(source.label for source in self.covariates.sources)
+        return (
+            f"<DemandModel of {self.measure} at {len(self.stations):,} stations: "
+            f"{self.likelihood}, {' + '.join(terms)}, noise {prior.noise:.2g}"
+            f"{labels and f'; covariates {labels}'}>"
+        )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a map of this model assumes."""
+        return self.covariates.assumptions
+
+    def predict(self, points: Points) -> pd.DataFrame:
+        """Rides per open day at a new station at each point: `expected`, and `p05` to `p95`."""
+        sites = read_candidates(points, self.network)
+        rides = self.forecast_at(self.network.project(sites), capacity_of(sites)).summary()
+        return (
+            rides.set_axis(points.index) if isinstance(points, pd.DataFrame | pd.Series) else rides
+        )
+
+    def forecast_at(self, xy_m: Floats, capacity: Floats | float = np.nan) -> Forecast:
+        """Rides at a new station in each place, as the only one added."""
+        return self.forecast(self.process_at(Places(self.network, xy_m, "sites", capacity)))
+
+    def process_at(self, places: Places, samples: int = 0, seed: int = 0) -> gp.Prediction:
         inputs, features = self.to_inputs(places.xy_m), self.covariates.features(places)
         return self.posterior.predict(
             inputs, features, samples=samples, seed=seed, tolerance=MAP_TOLERANCE
+        )
+
+    def process_on_grid(self, axes_m: tuple[Floats, Floats], seed: int) -> gp.Prediction:
+        """With one sample."""
+        cells = Places(self.network, gp.grid_points(axes_m), "cells")
+        if not self._in_metres:  # the kernel's axes are not the grid's
+            return self.process_at(cells, 1, seed)
+        return self.posterior.predict_grid(
+            axes_m, self.covariates.features(cells), samples=1, seed=seed, tolerance=MAP_TOLERANCE
         )
 
     def forecast(self, prediction: gp.Prediction, days: Floats | float = 1.0) -> Forecast:
         """Rides at a station in each predicted place."""
         level, noise = prediction.mean, self.noise.at(prediction.mean)
         days = np.broadcast_to(days, level.shape)
-        if self.settings.is_fitted:
+        if self.is_fitted:
             noise = np.maximum(noise, self.family.least_noise(level, days))
         forecast = self.family.forecast(level, np.sqrt(prediction.variance + noise), days)
         return replace(forecast, balance=self.balance)
@@ -55,12 +126,12 @@ class DemandModel:
     def describe(self) -> dict[str, Any]:
         """The fitted parameters, for the manifest."""
         prior = self.posterior.prior
-        length = "length_scale_standardised" if self.settings.theta else "length_scale_m"
+        length = "length_scale_m" if self._in_metres else "length_scale_standardised"
         return {
-            "likelihood": self.settings.likelihood,
+            "likelihood": self.likelihood,
             "scale": self.family.scale.name,
-            "fitted": self.settings.is_fitted,
-            "exact": len(self.posterior.patches) == 1,
+            "fitted": self.is_fitted,
+            "exact": self.posterior.is_exact,
             "kernel": [
                 {"type": term.shape, "variance": term.variance, length: term.length_scale}
                 for term in prior.kernel.terms
@@ -77,31 +148,65 @@ class DemandModel:
             "on_bound": list(self.on_bound),
         }
 
+    @property
+    def _in_metres(self) -> bool:
+        return self.to_inputs is np.asarray
+
 
 def fit_model(
-    counts: StationCounts, settings: ModelSettings, training: Ints | slice = slice(None)
+    stations: pd.DataFrame,
+    *,
+    measure: str | None = None,
+    likelihood: str = "log-normal",
+    kernel: Sequence[Mapping[str, Any]] = ({}, {}),
+    noise: float | None = None,
+    prior_mean: float | None = None,
+    fit: bool = True,
+    theta: Sequence[float] | None = None,
+    covariates: Sequence[Mapping[str, Any]] = (),
+    interactions: bool = False,
+    training: Ints | slice = slice(None),
 ) -> DemandModel:
-    """Only the `training` stations' rides are used; the others are just places with docks."""
-    network = _checked_network(counts)
-    family = NET if counts.measure == "net" else LIKELIHOODS[settings.likelihood]
-    covariates = Covariates.of(settings, network)
-    to_inputs = _standardising(network) if settings.theta else np.asarray
-    x, features = to_inputs(network.xy_m)[training], covariates.features(network.stations)[training]
-    count, days = counts.count[training] * 1.0, counts.open_days[training] * 1.0
+    """From `longitude`, `latitude` and `count`, and `open_days` and `capacity` if present.
+
+    The keywords are those of a config's `model`. Only the `training` rows' rides are used; the
+    others are just places with docks.
+    """
+    measure = measure or str(getattr(stations, "attrs", {}).get("measure", "returns"))
+    family = NET if measure == "net" else LIKELIHOODS[likelihood]
+    stations = checked_stations(stations, family.scale.signed)
+    network = Network.of(stations)
+    columns = Covariates.of(covariates, interactions, network)
+    to_inputs = _standardising(network) if theta else np.asarray
+    x, features = to_inputs(network.xy_m)[training], columns.features(network.stations)[training]
+    count, days = stations[["count", "open_days"]].to_numpy(float)[training].T
     observed, weights = family.observe(count, days), np.minimum(days / np.median(days), 1)
-    if settings.is_fitted:
-        least_noise = family.least_noise(observed.first_guess().values, days).mean()
-        beliefs = city_beliefs(x, observed, len(settings.kernel), least_noise)
-        prior = _prior(settings, observed, beliefs)
-        fitted = gp.fit(prior, x, observed, features, weights=weights, beliefs=beliefs)
-        posterior, on_bound = fitted.posterior, fitted.on_bound
-        noise = StationNoise.calibrated(posterior)
+    least_noise = family.least_noise(observed.first_guess().values, days).mean()
+    beliefs = city_beliefs(x, observed, len(kernel), least_noise)
+    if theta:
+        prior = gp.Prior(gp.rbf(theta[0], (theta[1] / 2) ** 0.5), theta[2])
     else:
-        prior = _prior(settings, observed, {})
-        posterior, on_bound = _condition(prior, x, observed, features, weights), ()
-        noise = StationNoise.constant(prior.noise)
+        mean = observed.centre() if prior_mean is None else prior_mean
+        prior = gp.Prior(starting_kernel(kernel, beliefs), noise or beliefs["noise"].median, mean)
+    if is_fitted := fit and not theta:
+        found = gp.fit(prior, x, observed, features, weights=weights, beliefs=beliefs)
+    else:
+        found = gp.Fit(_condition(prior, x, observed, features, weights), ())
+    posterior = found.posterior
     model = DemandModel(
-        settings, family, network, covariates, to_inputs, posterior, noise, on_bound
+        stations=stations,
+        measure=measure,
+        likelihood=likelihood,
+        is_fitted=is_fitted,
+        family=family,
+        network=network,
+        covariates=columns,
+        to_inputs=to_inputs,
+        posterior=posterior,
+        noise=StationNoise.calibrated(posterior)
+        if is_fitted
+        else StationNoise.constant(prior.noise),
+        on_bound=found.on_bound,
     )
     return model if family.scale.signed else _balanced(model, count, days)
 
@@ -116,24 +221,8 @@ def _balanced(model: DemandModel, count: Floats, days: Floats) -> DemandModel:
     return replace(model, balance=float(count.sum() / expected) if expected > 0 else 1.0)
 
 
-def _checked_network(counts: StationCounts) -> Network:
-    stations = counts.stations
-    places = len(np.unique(stations.longitude + 1j * stations.latitude))
-    if places < LEAST_PLACES:
-        raise DataError(
-            f"A map needs open stations in at least {LEAST_PLACES} different places, and this "
-            f"window has {places}. Choose other dates, or trips that cover more stations."
-        )
-    if len(stations) > MOST_STATIONS:
-        raise DataError(
-            f"The window has {len(stations):,} open stations; the limit is {MOST_STATIONS:,}. "
-            "Set `trips` to one system at a time."
-        )
-    return Network.of(stations)
-
-
 def _condition(
-    prior: gp.Prior, x: Floats, observed: Observations, features: Floats, weights: Floats
+    prior: gp.Prior, x: Floats, observed: gp.Observations, features: Floats, weights: Floats
 ) -> gp.Posterior:
     try:
         return gp.condition(prior, x, observed, features, weights=weights)
@@ -146,22 +235,3 @@ def _standardising(network: Network) -> Callable[[Floats], Floats]:
     degrees = network.projection.to_degrees(network.xy_m)
     centre, spread = degrees.mean(axis=0), np.maximum(degrees.std(axis=0), 1e-4)
     return lambda xy_m: (network.projection.to_degrees(xy_m) - centre) / spread
-
-
-def _prior(
-    settings: ModelSettings, observed: Observations, beliefs: Mapping[str, gp.Belief]
-) -> gp.Prior:
-    """The configured values, with the beliefs' medians for the rest."""
-    if settings.theta:
-        variance, squared_length, noise = settings.theta
-        return gp.Prior(gp.rbf(variance, (squared_length / 2) ** 0.5), noise)
-    terms = tuple(
-        Term(
-            term.type,
-            term.variance or beliefs[f"kernel[{n}].variance"].median,
-            term.length_scale_m or beliefs[f"kernel[{n}].length_scale"].median,
-        )
-        for n, term in enumerate(settings.kernel)
-    )
-    mean = observed.centre() if settings.prior_mean is None else settings.prior_mean
-    return gp.Prior(Kernel(terms), settings.noise or beliefs["noise"].median, mean)

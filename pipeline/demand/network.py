@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from scipy.spatial import KDTree
 
 from pipeline.arrays import Floats, Ints
-from pipeline.counts.station_counts import Stations
 from pipeline.geo.projection import Projection
 
 _NEIGHBOURS = 16
@@ -21,12 +21,11 @@ class Network:
     capacity: Floats  # docks; NaN where unknown
 
     @classmethod
-    def of(cls, stations: Stations) -> "Network":
-        projection = Projection.around(stations.longitude, stations.latitude)
-        capacity = np.where(stations.capacity > 0, stations.capacity, np.nan)
-        return cls(
-            projection, projection.to_metres(stations.longitude, stations.latitude), capacity
-        )
+    def of(cls, stations: pd.DataFrame) -> "Network":
+        longitude, latitude = stations[["longitude", "latitude"]].to_numpy(float).T
+        projection, docks = Projection.around(longitude, latitude), stations["capacity"]
+        capacity = docks.where(docks > 0).to_numpy(float)
+        return cls(projection, projection.to_metres(longitude, latitude), capacity)
 
     @cached_property
     def tree(self) -> KDTree:
@@ -41,6 +40,14 @@ class Network:
         """The median distance from a station to the next place that has one."""
         places = np.unique(self.xy_m, axis=0)
         return float(np.median(KDTree(places).query(places, k=[2])[0]))
+
+    @property
+    def reach_m(self) -> float:
+        """How far from a station the model still speaks: two station spacings, within reason."""
+        return float(np.clip(round(2 * self.spacing_m, -2), 700, 1500))
+
+    def project(self, points: pd.DataFrame) -> Floats:
+        return self.projection.to_metres(*points[["longitude", "latitude"]].to_numpy(float).T)
 
     def distance_m(self, xy_m: Floats) -> Floats:
         """To the nearest station."""

@@ -1,25 +1,60 @@
-"""A station's rides as a probability distribution, noise included.
+"""How counts reach the Gaussian process, and how its predictions return to rides.
 
-`mean` and `sd` describe a normal variable, one entry a place. Each kind of forecast says how rides
-follow from it. Rates are rides per open day; counts are totals over `days`.
+Rates are rides per open day; counts are totals over `days`.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
-from scipy.special import gammaincinv, ndtr, ndtri, pdtr
+import pandas as pd
+from scipy.special import gammaincinv, gammaln, ndtr, ndtri, pdtr
 
+from pipeline import gp
 from pipeline.arrays import Floats
-from pipeline.demand.scale import Scale
 
+QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(10)
 _WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
 _SUMMED = 3
+_MEANS, _COUNTS = np.geomspace(1e-3, 400, 64), np.arange(560)
+_CHANCES = np.exp(np.outer(np.log(_MEANS), _COUNTS) - _MEANS[:, None] - gammaln(_COUNTS + 1))
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Rides are per open day."""
+
+    name: str
+    from_rides: Callable[[Floats], Floats]
+    to_rides: Callable[[Floats], Floats]
+    signed: bool
+
+    def counting_variance(self, level: Floats, days: Floats) -> Floats:
+        """Of a Poisson count over `days`, on this scale, where the rate is at `level`."""
+        rides = self.to_rides(np.abs(level) if self.signed else np.maximum(level, 0)) * days
+        variance = np.empty_like(rides)
+        for span in np.unique(days):
+            values = self.from_rides(_COUNTS / span)
+            table = _CHANCES @ values**2 - (_CHANCES @ values) ** 2
+            variance[days == span] = np.interp(rides[days == span], _MEANS, table)
+        return variance
+
+
+LOG = Scale("log(1 + rides)", np.log1p, np.expm1, signed=False)
+ASINH = Scale("asinh(rides)", np.arcsinh, np.sinh, signed=True)
+
+
+def quantile_name(level: float) -> str:
+    return f"p{round(100 * level):02}"
 
 
 @dataclass(frozen=True)
 class Forecast(ABC):
+    """A station's rides at each place, noise included, from a normal variable's `mean` and `sd`."""
+
     mean: Floats
     sd: Floats
     days: Floats
@@ -39,6 +74,10 @@ class Forecast(ABC):
     @abstractmethod
     def cdf(self, count: Floats) -> Floats:
         """The chance of at most `count`, a whole number."""
+
+    def summary(self, levels: tuple[float, ...] = QUANTILES) -> pd.DataFrame:
+        quantiles = {quantile_name(level): self.quantile(level) for level in levels}
+        return pd.DataFrame({"expected": self.expected(), **quantiles})
 
     def chance_above(self, rate: float) -> Floats:
         return 1 - self.cdf(np.floor(rate * self.days + 1e-9))
@@ -117,3 +156,37 @@ def _poisson_lognormal_cdf(count: Floats, log_mean: Floats, sd: Floats) -> Float
     rates = np.exp(log_mean[~wide] + sd[~wide] * _NODES[:, None])
     chance[~wide] = _WEIGHTS @ pdtr(count[~wide], rates)
     return chance
+
+
+@dataclass(frozen=True)
+class Family:
+    scale: Scale
+    observe: Callable[[Floats, Floats], gp.Observations]  # from counts and open days
+    forecast: Callable[[Floats, Floats, Floats], Forecast]  # from mean, sd and open days
+    least_noise: Callable[[Floats, Floats], Floats]  # a variance, from the level and open days
+    to_scale: Callable[[Floats], Floats] = np.asarray  # from the process's own units
+    # What a station would show, on the scale, given the noisy process there and its open days.
+    draw: Callable[[Floats, Floats, np.random.Generator], Floats] = lambda t, *_: t
+
+
+def normal_on(scale: Scale) -> Family:
+    return Family(
+        scale,
+        lambda count, days: gp.Gaussian(scale.from_rides(count / days)),
+        partial(NormalForecast, scale=scale),
+        scale.counting_variance,
+    )
+
+
+NET = normal_on(ASINH)
+LIKELIHOODS = {
+    "log-normal": normal_on(LOG),
+    "counts": Family(
+        LOG,
+        gp.Poisson,
+        PoissonForecast,
+        least_noise=lambda level, _: np.full_like(level, 0.005),  # Poisson's own comes on top
+        to_scale=lambda t: np.logaddexp(0, t),
+        draw=lambda t, days, rng: np.log1p(rng.poisson(days * np.exp(np.minimum(t, 20))) / days),
+    ),
+}

@@ -4,8 +4,9 @@ import numpy as np
 
 from pipeline import gp
 from pipeline.arrays import Floats
-from pipeline.demand.beliefs import city_beliefs
-from pipeline.demand.model import LEAST_PLACES, MAP_TOLERANCE
+from pipeline.demand.model import MAP_TOLERANCE
+from pipeline.demand.points import LEAST_PLACES
+from pipeline.demand.priors import city_beliefs
 from pipeline.demand.series import coarsened, enlarged
 from pipeline.geo.grid import Grid
 

@@ -4,19 +4,21 @@ The likelihood can hardly tell noise from a kernel much shorter than the station
 alone it picks either from day to day, and with the second the map passes through every count.
 """
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import numpy as np
 from scipy.spatial import KDTree
 
 from pipeline import gp
 from pipeline.arrays import Floats
-from pipeline.gp.likelihoods import Observations
 
 _SHORTEST_SPACINGS, _SHORT_SPACINGS = 1.5, 2  # the least length scale, and the usual short one
 _LOG_SD = 0.5  # a belief may easily be out by a factor of two, and the first variance by more
 
 
 def city_beliefs(
-    xy_m: Floats, observed: Observations, terms: int, least_noise: float
+    xy_m: Floats, observed: gp.Observations, terms: int, least_noise: float
 ) -> dict[str, gp.Belief]:
     """The first term spans the city, and the last a few stations."""
     places = np.unique(xy_m, axis=0)
@@ -37,3 +39,19 @@ def city_beliefs(
         beliefs[f"kernel[{n}].variance"] = gp.Belief(variance, _LOG_SD if n else 2 * _LOG_SD)
         beliefs[f"kernel[{n}].length_scale"] = gp.Belief(length_m, _LOG_SD, shortest_m, longest_m)
     return beliefs
+
+
+def starting_kernel(
+    terms: Sequence[Mapping[str, Any]], beliefs: Mapping[str, gp.Belief]
+) -> gp.Kernel:
+    """The given values, with the beliefs' medians for the rest."""
+    return gp.Kernel(
+        tuple(
+            gp.Term(
+                term.get("type", "matern32"),
+                term.get("variance") or beliefs[f"kernel[{n}].variance"].median,
+                term.get("length_scale_m") or beliefs[f"kernel[{n}].length_scale"].median,
+            )
+            for n, term in enumerate(terms)
+        )
+    )
