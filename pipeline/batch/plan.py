@@ -1,20 +1,18 @@
 """What to do about each job, decided from values alone."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from pathlib import Path
 from typing import Literal
 
-from pipeline.batch.periods import Job, month_end
-from pipeline.batch.recipe import RESULTS_VERSION, Recipe, subject_of
-from pipeline.batch.reports import Report
-from pipeline.batch.supply import Part, Supply
-from pipeline.config.settings import Config
-from pipeline.config.when import ScheduleSettings
-from pipeline.counts.window import DAY, days_needed, days_touched
+from pipeline.batch.inventory import Inventory, TripFile
+from pipeline.batch.schedule import Job, month_end, month_of
+from pipeline.batch.state import RESULTS_VERSION, Question, Recipe, StoredReport
+from pipeline.counts.window import DAY, Measure, Window, days_needed, days_touched, describe_days
 from pipeline.errors import TryLater
-from pipeline.ingest.simulator.files import VERSION as SIMULATOR_VERSION
-from pipeline.ingest.sources import digest
+from pipeline.ingest.simulator import VERSION as SIMULATOR_VERSION
+from pipeline.ingest.sources import digest, months_in
 
 State = Literal["planned", "made", "current", "waiting", "overdue", "gap", "failed"]
 
@@ -25,24 +23,21 @@ class Failure:
     exit_status: int
 
 
-WORKER_DIED = Failure("The worker process died, perhaps for lack of memory.", 1)
-
-
 @dataclass(frozen=True)
 class Order:
-    """All that a worker needs to make one report."""
+    """All that a worker needs, besides the config, to make one report."""
 
-    job: Job  # less its missing days
-    subject: str
-    missing_days: tuple[date, ...]
-    parts: tuple[Part, ...]
+    job: Job
+    files: Sequence[TripFile]
     recipe: Recipe
 
 
 @dataclass(frozen=True)
 class Entry:
+    """How a job stands."""
+
     job: Job
-    report: Report | None
+    report: StoredReport | None
     state: State = "current"
     detail: str = ""
     exit_status: int = 0
@@ -60,75 +55,80 @@ class Entry:
 
 @dataclass(frozen=True)
 class Planner:
-    config: Config
-    schedule: ScheduleSettings
     as_of: date
-    settings: str  # digest
-    supply: Supply | None  # None for simulated trips, which never run out
-    unreadable: Mapping[Part, Failure]
-    gaps: Mapping[str, str]
+    measure: Measure
+    overdue_days: int
+    allow_missing_days: int
+    settings: str  # a digest of all else that shapes a report
+    days_read: Callable[[Window], Sequence[date]]  # the baseline's included
+    inventory: Inventory | None  # None for simulated trips, which never run out
+    unreadable: Mapping[TripFile, Failure]
 
     def decide(self, entry: Entry) -> Entry:
-        job, supply = entry.job, self.supply
-        if supply is None:
-            return self._order(entry, job, (), f"simulator {SIMULATOR_VERSION}")
-        parts = supply.parts_for(self.config.days_needed(job.window))
-        if broken := [part for part in parts if part in self.unreadable]:
-            return entry.failed(self.unreadable[broken[0]])
-        missing = {day for day in days_touched(job.window) if not supply.covers(day)}
-        awaited = {
-            *filter(supply.is_awaited, missing),
-            *filter(supply.is_unpublished, days_needed(job.window)),
-        }
-        if awaited:
+        window, inventory = entry.job.window, self.inventory
+        if inventory is None:
+            return self._order(entry, [], f"simulator {SIMULATOR_VERSION}")
+        days = self.days_read(window)
+        for file, failure in self.unreadable.items():
+            if _may_spoil(file, days):
+                return entry.failed(failure)
+        if awaited := [
+            *filter(inventory.is_awaited, days_touched(window)),
+            *filter(inventory.is_unpublished, days_needed(window)),
+        ]:
             return self._wait(entry, min(awaited))
-        whole = [
-            d
-            for d in job.window.dates
-            if not missing & days_touched(replace(job.window, dates=(d,)))
-        ]
-        if not whole or len(missing) > self.schedule.allow_missing_days:
-            return entry.lacking("gap", _gap_cause(missing, whole))
-        job = replace(job, window=replace(job.window, dates=tuple(whole)))
-        return self._order(entry, job, parts, supply.identity(parts))
+        files = inventory.files_for(days)
+        entry = self._order(entry, files, inventory.identity(files))
+        is_read = all(file.stamp in inventory.contents for file in files)  # a dry run fetches none
+        return self._covered(entry, entry.order, inventory) if entry.order and is_read else entry
 
-    def uncovered(self, entry: Entry, cause: str) -> Entry:
-        """For hours that the rides turn out to lack: on the data's last day, they may yet come."""
-        last = max(days_touched(entry.job.window))
-        if self.supply and self.supply.is_awaited(last + DAY):
+    def _order(self, entry: Entry, files: Sequence[TripFile], inputs: str) -> Entry:
+        question = Question.of(entry.job.window, self.measure, self.inventory is None)
+        recipe = Recipe(RESULTS_VERSION, digest([self.settings, question]), inputs)
+        if not (why := entry.detail or _why_make(entry.report, recipe)):
+            return entry
+        return replace(entry, state="planned", detail=why, order=Order(entry.job, files, recipe))
+
+    def _covered(self, entry: Entry, order: Order, inventory: Inventory) -> Entry:
+        """The order stands if the trips cover enough of its days, by the rule of `run`."""
+        window, coverage = entry.job.window, inventory.coverage
+        if not (gaps := coverage.gaps(window, self.measure)):
+            return entry
+        last = max(days_touched(replace(window, dates=tuple(gaps))))
+        if inventory.is_awaited(last + DAY):  # the rest of the trips' last day may yet come
             return self._wait(entry, last)
-        return entry.lacking("gap", cause)
+        if coverage.days_with_rides.isdisjoint(window.dates):
+            return entry.lacking("gap", "The published trips do not cover this period.")
+        allowed = max(self.allow_missing_days, window.allow_missing_days)
+        if len(gaps) > min(allowed, len(window.dates) - 1):
+            return entry.lacking("gap", _gap_cause(gaps, window, coverage.days_with_rides))
+        job = replace(entry.job, window=replace(window, allow_missing_days=allowed))
+        return replace(entry, order=replace(order, job=job))
 
     def _wait(self, entry: Entry, day: date) -> Entry:
         """The operator publishes by the month, so lateness counts from the month's end."""
-        if (self.as_of - month_end(day)).days > self.schedule.overdue_days:
-            limit = f"{self.schedule.overdue_days} days (schedule.overdue_days)"
+        if (self.as_of - month_end(day)).days > self.overdue_days:
+            limit = f"{self.overdue_days} days (schedule.overdue_days)"
             return entry.lacking("overdue", f"Trips for {day:%B %Y} are late by over {limit}.")
         return entry.lacking("waiting", f"Trips for {day:%B %Y} are not all there yet.")
 
-    def _order(self, entry: Entry, job: Job, parts: tuple[Part, ...], inputs: str) -> Entry:
-        subject = subject_of(entry.job.window, self.config)
-        recipe = Recipe(RESULTS_VERSION, digest([self.settings, subject]), inputs)
-        if recipe.key in self.gaps:
-            return self.uncovered(entry, self.gaps[recipe.key])
-        if not (reason := entry.detail or _why_make(entry.report, recipe)):
-            return entry
-        missing = tuple(day for day in entry.job.window.dates if day not in job.window.dates)
-        order = Order(job, subject, missing, parts, recipe)
-        return replace(entry, state="planned", detail=reason, order=order)
+
+def _may_spoil(unreadable: TripFile, days: Sequence[date]) -> bool:
+    """It might hold any day, unless the operator named it for other months."""
+    source = unreadable.source
+    months = months_in(source.name) if isinstance(source, Path) else {source.month}
+    return not (unreadable.series and months and months.isdisjoint(map(month_of, days)))
 
 
-def _gap_cause(missing: set[date], whole: list[date]) -> str:
-    if not whole:
-        return "The published trips do not cover this period."
-    days = f"{len(missing)} days between {min(missing)} and " * (len(missing) > 1)
-    return (
-        f"The published trips lack {days}{max(missing)}. "
-        "Raise schedule.allow_missing_days to map the other days."
-    )
+def _gap_cause(gaps: Mapping[date, str], window: Window, with_rides: frozenset[date]) -> str:
+    whole = gaps.keys() - with_rides
+    causes = [f"The trips do not cover {describe_days(whole)}."] * bool(whole)
+    causes += [cause for day, cause in gaps.items() if day not in whole][:3]
+    fix = f"To map the other days, set schedule.allow_missing_days to {len(gaps)}."
+    return " ".join(causes + [fix] * (len(gaps) < len(window.dates)))
 
 
-def _why_make(report: Report | None, recipe: Recipe) -> str:
+def _why_make(report: StoredReport | None, recipe: Recipe) -> str:
     if report is None:
         return "new"
     if report.recipe != recipe:

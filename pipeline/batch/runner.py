@@ -1,22 +1,29 @@
-"""Work out which periods are due, make what is missing or stale, and stop."""
+"""Work out which periods are due, make what is missing or stale, and stop. Read this file first."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from datetime import date
+from functools import partial
+from pathlib import Path
 
-from pipeline.batch.ledger import Ledger, read_ledger, write_ledger
-from pipeline.batch.periods import Job, due_jobs, month_of
+from pipeline.batch.folder import claimed, write_overview
+from pipeline.batch.inventory import BucketMonth, Inventory, TripFile, find_trip_files
 from pipeline.batch.plan import Entry, Failure, Planner
-from pipeline.batch.recipe import settings_digest, subject_of, windows_of
-from pipeline.batch.reports import jobs_on_disk, read_report
-from pipeline.batch.site import claimed, write_site
+from pipeline.batch.schedule import Job, Schedule, month_of
+from pipeline.batch.state import STATE, Question, periods_on_disk, read_report, settings_digest
 from pipeline.batch.summary import BatchSummary
-from pipeline.batch.supply import Holding, Listed, Part, Supply, find_parts, is_simulated
-from pipeline.batch.workers import Workers, start_workers
+from pipeline.batch.workers import Workers, attempt, start_workers
 from pipeline.config.settings import Config
-from pipeline.errors import ConfigError
+from pipeline.config.when import Hours
+from pipeline.days import days_read, window_of
+from pipeline.errors import ConfigError, NetworkDown
+from pipeline.ingest.download import Download
+from pipeline.ingest.sources import MIXED
 from pipeline.progress import advance
+
+# Where things are kept and which periods are due have no bearing on any one report.
+_NO_BEARING = {"trips", "window", "windows", "download", "schedule", "output", "cache"}
+_READING = {"timezone", "date_order", "columns", "stations", "encoding"}
 
 
 def run_batch(
@@ -26,91 +33,119 @@ def run_batch(
     scheduler: str | None = None,
     dry_run: bool = False,
 ) -> BatchSummary:
-    if not (schedule := config.schedule):
+    """What `python -m pipeline batch` does."""
+    if not (settings := config.schedule):
         raise ConfigError("batch needs a schedule. Add one, with every and from, or use run.")
-    output, simulated, settings = config.output, is_simulated(config), settings_digest(config)
-    due = list(due_jobs(schedule, windows_of(config), as_of))
-    parts, outage = find_parts(config)
+    windows = {name: partial(window_of, hours) for name, hours in _windows(config).items()}
+    schedule = Schedule(settings.every, settings.first, settings.last, windows)
+    output, simulated, due = config.output, _is_simulated(config), list(schedule.due(as_of))
+    find = partial(_found, output, config.measure, simulated)
     with (
         nullcontext() if dry_run else claimed(output),
-        start_workers(config, workers, None if dry_run else scheduler) as pool,
+        start_workers(workers, None if dry_run else scheduler, output / STATE) as pool,
     ):
-        needed = _needed(parts, due, config, downloads=not dry_run)
-        ledger, unreadable = _survey(read_ledger(output), parts, needed, pool)
-        supply = None if simulated else Supply(parts, ledger.holdings)
-        planner = Planner(config, schedule, as_of, settings, supply, unreadable, ledger.gaps)
-        entries = [planner.decide(_found(job, config)) for job in due]
-        summary = BatchSummary(as_of, output, schedule.every, entries, simulated, dry_run, outage)
-        if not dry_run:
-            write_ledger(ledger, output)
-            entries, gaps = _make(entries, planner, pool)
-            summary = replace(summary, entries=_with_earlier(entries, config, schedule.every))
-            pages = write_site(summary, config, ledger.pages)
-            write_ledger(Ledger(ledger.holdings, gaps, pages), output)
+        inventory, unreadable, outage = None, dict[TripFile, Failure](), None
+        if not simulated:
+            inventory, unreadable, outage = _survey(config, due, pool, dry_run)
+        planner = Planner(
+            as_of=as_of,
+            measure=config.measure,
+            overdue_days=settings.overdue_days,
+            allow_missing_days=settings.allow_missing_days,
+            settings=_settings(config),
+            days_read=partial(days_read, config),
+            inventory=inventory,
+            unreadable=unreadable,
+        )
+        entries = [planner.decide(find(job)) for job in due]
+        if dry_run:
+            return BatchSummary(as_of, output, entries, simulated, dry_run, outage)
+        entries = _make(entries, config, pool)
+        entries = _with_earlier(entries, schedule, output, find)
+        summary = BatchSummary(as_of, output, entries, simulated, dry_run, outage)
+        write_overview(summary, schedule, config.measure, config.map.title)
     return summary
 
 
-def _found(job: Job, config: Config) -> Entry:
-    report = read_report(config.output / job.folder)
-    if report and report.subject != subject_of(job.window, config):
+def _windows(config: Config) -> Mapping[str, Hours]:
+    """By the name of their subfolder. A lone window needs none."""
+    if len({name.casefold() for name in config.windows}) < len(config.windows):
+        raise ConfigError("windows: two names differ only in case, so they would share a folder.")
+    if len(config.windows) > 1:
+        return config.windows
+    return {"": next(iter(config.windows.values()), config.window)}
+
+
+def _is_simulated(config: Config) -> bool:
+    if "simulated" in config.trips and set(config.trips) != {"simulated"}:
+        raise ConfigError(MIXED)
+    return "simulated" in config.trips
+
+
+def _settings(config: Config) -> str:
+    """Defaults do not count, so that a release with a new key remakes nothing."""
+    settings = config.model_dump(exclude=_NO_BEARING, exclude_defaults=True)
+    if config.map.tiles and Path(config.map.tiles).is_file():
+        settings["map"]["tiles"] = Path(config.map.tiles)
+    return settings_digest(settings)
+
+
+def _found(output: Path, measure: str, simulated: bool, job: Job) -> Entry:
+    report = read_report(output / job.folder)
+    if report and report.question != Question.of(job.window, measure, simulated):
         return Entry(job, None, detail="config changed")
     return Entry(job, report)
 
 
-def _needed(
-    parts: Sequence[Part], due: Sequence[Job], config: Config, downloads: bool
-) -> list[Part]:
-    """Only the operator's own file names are trusted to say what is inside."""
-    months = {month_of(day) for job in due for day in config.days_needed(job.window)}
-    return [
-        part
-        for part in parts
-        if months and (not part.series or part.may_hold(months))
-        if downloads or not isinstance(part.source, Listed)
-    ]
-
-
 def _survey(
-    ledger: Ledger, parts: Sequence[Part], needed: Sequence[Part], pool: Workers
-) -> tuple[Ledger, dict[Part, Failure]]:
-    """Fetch and parse each new part once, before any period asks for it."""
-    holdings = {p.stamp: ledger.holdings[p.stamp] for p in parts if p.stamp in ledger.holdings}
-    unread = [part for part in needed if part.stamp not in holdings]
-    unreadable = {}
-    for done, (position, result) in enumerate(pool("survey", unread), 1):
+    config: Config, due: Sequence[Job], pool: Workers, dry_run: bool
+) -> tuple[Inventory, dict[TripFile, Failure], NetworkDown | None]:
+    """Fetch and parse each new file once, before any period asks for it."""
+    reading = settings_digest(config.model_dump(include=_READING, exclude_defaults=True))
+    download = Download(**config.download.model_dump())
+    files, outage = find_trip_files(config.trips, reading, config.cache, download)
+    inventory = Inventory.remembered(files, config.output)
+    months = {month_of(day) for job in due for day in days_read(config, job.window)}
+    unread = [
+        file
+        for file in files
+        if due and file.stamp not in inventory.contents
+        if not isinstance(file.source, BucketMonth) or (file.source.month in months and not dry_run)
+    ]
+    found, unreadable = {}, {}
+    for done, (position, result) in enumerate(pool(partial(attempt, "survey", config), unread), 1):
         advance("Reading trips", done, len(unread))
-        if isinstance(result, Holding):
-            holdings[unread[position].stamp] = result
-        else:
+        if isinstance(result, Failure):
             unreadable[unread[position]] = result
-    return replace(ledger, holdings=holdings), unreadable
+        else:
+            found[unread[position].stamp] = result
+    if found:
+        inventory = inventory.adding(found)
+    if found and not dry_run:
+        inventory.remember(config.output)
+    return inventory, unreadable, outage
 
 
-def _make(
-    entries: Sequence[Entry], planner: Planner, pool: Workers
-) -> tuple[list[Entry], dict[str, str]]:
-    """A task answers with nothing, a Failure, or the cause of a gap that only the rides show."""
-    planned = [(entry, entry.order) for entry in entries if entry.order]
-    outcomes, gaps = {}, dict(planner.gaps)
+def _make(entries: Sequence[Entry], config: Config, pool: Workers) -> list[Entry]:
+    planned, outcomes = [entry for entry in entries if entry.order], {}
     if planned:
         advance("Making reports", 0, len(planned))
-    for position, result in pool("make", [order for _, order in planned]):
-        entry, order = planned[position]
+    for position, result in pool(partial(attempt, "make", config), [e.order for e in planned]):
+        entry = planned[position]
         if isinstance(result, Failure):
             entry = entry.failed(result)
-        elif result:
-            entry, gaps[order.recipe.key] = planner.uncovered(entry, result), result
         else:
-            entry = replace(_found(entry.job, planner.config), state="made", detail=entry.detail)
+            entry = Entry(entry.job, result, "made", entry.detail)
         outcomes[entry.job] = entry
         advance(f"{entry.job.folder}: {entry.state}", len(outcomes), len(planned))
-    return [outcomes.get(entry.job, entry) for entry in entries], gaps
+    return [outcomes.get(entry.job, entry) for entry in entries]
 
 
-def _with_earlier(entries: Sequence[Entry], config: Config, every: str) -> list[Entry]:
+def _with_earlier(
+    entries: Sequence[Entry], schedule: Schedule, output: Path, find: Callable[[Job], Entry]
+) -> list[Entry]:
     """Adds the reports on disk that are not due in this run, so that the index loses none."""
-    windows = windows_of(config)
-    others = {*jobs_on_disk(config.output, every, windows)} - {entry.job for entry in entries}
-    found = (_found(job, config) for job in others)
-    kept = [entry for entry in found if entry.report]
-    return sorted([*entries, *kept], key=lambda e: (e.job.period, [*windows].index(e.job.name)))
+    on_disk = {job for period in periods_on_disk(output) for job in schedule.jobs_of(period)}
+    kept = [e for e in map(find, on_disk - {entry.job for entry in entries}) if e.report]
+    names = list(schedule.windows)
+    return sorted([*entries, *kept], key=lambda e: (e.job.period, names.index(e.job.name)))

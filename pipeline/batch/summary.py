@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from pipeline.batch.plan import Entry, State
+from pipeline.batch.state import INDEX
 from pipeline.errors import NetworkDown
 
 FORMAT_VERSION = 1
@@ -19,7 +20,6 @@ _WORDS = {"planned": "to make", "current": "up to date", "gap": "in gaps"}
 class BatchSummary:
     as_of: date
     output: Path
-    every: str
     entries: Sequence[Entry]  # in order of period
     simulated: bool
     dry_run: bool
@@ -44,12 +44,14 @@ class BatchSummary:
             yield f"{state.capitalize()}: {span}: {detail}"
         if self._is_cut_off:
             yield str(self.outage)
+        yield self.tally
+        yield "A dry run: nothing was made." if self.dry_run else f"See {self.output / INDEX}"
+
+    @property
+    def tally(self) -> str:
         tally = [f"{n:,} {_WORDS.get(state, state)}" for state, n in self.counts.items() if n]
         of = " of simulated trips" * self.simulated
-        yield f"Reports{of} as of {self.as_of}: {', '.join(tally) or 'none is due yet'}."
-        yield (
-            "A dry run: nothing was made." if self.dry_run else f"See {self.output / 'index.html'}"
-        )
+        return f"Reports{of} as of {self.as_of}: {', '.join(tally) or 'none is due yet'}."
 
     def record(self) -> dict[str, Any]:
         """The content of summary.json."""

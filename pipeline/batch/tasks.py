@@ -1,48 +1,59 @@
-"""What workers do: read a part of the trips, or make one report. Either may safely be repeated."""
+"""What workers do: read a trip file, or make one report. Either may safely be repeated."""
 
 import gc
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Any
 
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from pipeline.batch.periods import month_of
+from pipeline.batch.inventory import Contents, TripFile
 from pipeline.batch.plan import Order
-from pipeline.batch.recipe import content_digest, windows_of
-from pipeline.batch.reports import COUNT_COLUMNS, COUNTS, STATE
-from pipeline.batch.supply import Holding, Listed, Part
-from pipeline.batch.thumbnail import legend, write_thumbnail
+from pipeline.batch.state import (
+    COUNT_COLUMNS,
+    COUNTS,
+    STATE,
+    THUMBNAIL,
+    StoredReport,
+    content_digest,
+    read_report,
+)
+from pipeline.batch.thumbnail import draw_thumbnail, legend_of, thumbnail_scale
 from pipeline.config.settings import Config
 from pipeline.config.when import WindowSettings
-from pipeline.counts.coverage import require_coverage
+from pipeline.counts.coverage import Coverage
+from pipeline.days import days_read
 from pipeline.errors import NotCovered
-from pipeline.ingest.bucket.months import fetch_month
-from pipeline.ingest.sources import digest, find_files
-from pipeline.ingest.store.rides import day_of
-from pipeline.ingest.store.stored import open_stored
-from pipeline.ingest.trips import load_trips
+from pipeline.ingest.download import Download, fetch_month
+from pipeline.ingest.sources import digest
+from pipeline.ingest.trips import NoTrips
 from pipeline.outputs import RUN_OUTPUTS, Writer, write_outputs
 from pipeline.progress import Timings, log, stage
 from pipeline.publish import exclusive
-from pipeline.render.tables import write_csv
+from pipeline.render.colours import ColourScale
+from pipeline.render.files import write_csv
 from pipeline.result import Result
-from pipeline.run import analyse_window
+from pipeline.run import analyse_window, trips_of
 
 
-def survey(config: Config, part: Part) -> Holding:
-    if not (path := _local(part, config)):
-        return Holding(part.stamp, frozenset())
-    index = open_stored(path, config.reading, config.cache / "rides").index
-    days = frozenset(day_of(day.number) for day in index.days if day.covered)
-    if part.series:  # a stray ride from another month does not make that day covered
-        days = frozenset(day for day in days if month_of(day) in part.months) or days
-    is_listed = isinstance(part.source, Listed)
-    return Holding(part.stamp if is_listed else digest([path.name, content_digest(path)]), days)
+def survey(config: Config, file: TripFile) -> tuple[Contents, pd.DataFrame]:
+    """What a file holds, and its rides by the hour. Its name is not believed."""
+    if not (path := _local(file, config)):
+        return Contents(file.stamp), pd.DataFrame()
+    is_local = isinstance(file.source, Path)
+    identity = digest([path.name, content_digest(path)] if is_local else file.source[1:])
+    try:
+        hours = trips_of(config, None, [path]).hours
+    except NoTrips:
+        return Contents(identity), pd.DataFrame()
+    days = sorted(day.toordinal() for day in set(hours["hour"].dt.date))
+    last_day = max(Coverage(hours).days_with_rides, default=date.min)
+    return Contents(identity, days, last_day.toordinal()), hours
 
 
 @contextmanager
@@ -57,42 +68,34 @@ def _warnings_only() -> Iterator[None]:
 
 
 @_warnings_only()
-def make(config: Config, order: Order) -> str | None:
-    """Publish the report, or return the cause of the gap that prevents it."""
+def make(config: Config, order: Order) -> StoredReport | None:
+    """Publish the report, and return it as later runs will find it."""
     window, timings = order.job.window, Timings()
     with stage(timings, "ingest", "Reading trips"):
-        paths = [str(path) for part in order.parts if (path := _local(part, config))]
-        days = config.days_needed(window)
-        files = find_files(paths or config.trips, days, config.cache, config.bucket)
-        trips = load_trips(files, config.reading, config.cache)
-    try:
-        require_coverage(trips, window, config.measure)
-    except NotCovered as gap:
-        return str(gap)
+        paths = [path for file in order.files if (path := _local(file, config))]
+        trips = trips_of(config, days_read(config, window), paths or None)
     # Sums fall in one order on one thread, so any number of workers gives the same bytes.
     with threadpool_limits(1), _destination(config.output, order.job.folder) as folder:
         _write(analyse_window(_config_of(order, config), trips, window, timings), order, folder)
     gc.collect()  # figures hold their pixels in reference cycles
-    return None
+    return read_report(config.output / order.job.folder)
 
 
-def _local(part: Part, config: Config) -> Path | None:
-    if isinstance(source := part.source, Path):
+def _local(file: TripFile, config: Config) -> Path | None:
+    if isinstance(source := file.source, Path):
         return source
     with suppress(NotCovered):  # a yearly zip that lacks the month
-        return fetch_month(source.series, source.month, source.remote, config.cache, config.bucket)
+        return fetch_month(*source, config.cache, Download(**config.download.model_dump()))
     return None
 
 
 def _config_of(order: Order, config: Config) -> Config:
     """The config of a plain run that gives the same report."""
-    window = order.job.window
-    hours: dict[str, Any] = dict(windows_of(config)[order.job.name]) | {
-        "first": window.dates[0],
-        "last": window.dates[-1],
-        "date": None,
-    }
-    changes = {"window": WindowSettings.model_construct(**hours), "windows": {}, "schedule": None}
+    name, dates = order.job.name, order.job.window.dates
+    hours = config.windows[name] if name else next(iter(config.windows.values()), config.window)
+    when = {"first": dates[0], "last": dates[-1], "date": None}
+    window = WindowSettings.model_construct(**dict(hours) | when)
+    changes = {"window": window, "windows": {}, "schedule": None}
     return config.model_copy(update=changes | {"output": config.output / order.job.folder})
 
 
@@ -110,32 +113,29 @@ def _destination(output: Path, name: str) -> Iterator[Path]:
 
 
 def _write(result: Result, order: Order, folder: Path) -> None:
-    own: dict[str, Writer] = {"thumbnail": write_thumbnail, "counts table": partial(_counts, order)}
+    colours = thumbnail_scale(order.job.window, result.config.measure, result.config.map.range)
+    rows, columns = result.surface.grid.shape
+    own: dict[str, Writer] = {
+        "thumbnail": partial(_write_thumbnail, colours),
+        "counts table": partial(_write_counts, order),
+    }
     batch = {
         "recipe": asdict(order.recipe),
-        "subject": order.subject,
-        "missing_days": order.missing_days,
-        "legend": legend(result),
+        "missing_days": result.counts.missing_days,
+        "legend": {"aspect": round(columns / rows, 3), **legend_of(colours)},
     }
     write_outputs(result, folder, RUN_OUTPUTS | own, {"batch": batch})
 
 
-def _counts(order: Order, result: Result, folder: Path) -> None:
+def _write_thumbnail(colours: ColourScale, result: Result, folder: Path) -> None:
+    surface = result.surface
+    is_water = surface.geography.is_water(surface.grid.centres_m).reshape(surface.grid.shape)
+    image = draw_thumbnail(surface.masked("mean"), is_water, colours, result.trips.simulated)
+    image.save(folder / THUMBNAIL, compress_level=3)
+
+
+def _write_counts(order: Order, result: Result, folder: Path) -> None:
     """This report's rows of the table across periods."""
-    counts, stations = result.counts, result.counts.stations
-    period, window, source = (
-        [text] * len(stations)
-        for text in (str(order.job.period), order.job.name, result.trips.credit)
-    )
-    columns = (
-        period,
-        window,
-        stations.ids,
-        stations.names,
-        stations.longitude.round(6),
-        stations.latitude.round(6),
-        counts.count,
-        counts.open_days,
-        source,
-    )
-    write_csv(dict(zip(COUNT_COLUMNS, columns, strict=True)), folder / COUNTS)
+    job, stations = order.job, result.counts.stations
+    rows = stations.assign(period=str(job.period), window=job.name, source=result.trips.credit)
+    write_csv(rows[list(COUNT_COLUMNS)].round(6), folder / COUNTS)

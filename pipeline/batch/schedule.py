@@ -1,11 +1,10 @@
 """The calendar: days, weeks from Monday, and months, each with a job for every window."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import takewhile
 
-from pipeline.config.when import Hours, ScheduleSettings
 from pipeline.counts.window import DAY, Window, days_touched
 
 FIRST_DAY: Mapping[str, Callable[[date], date]] = {
@@ -29,22 +28,24 @@ class Job:
         return f"{self.period}/{self.name}".rstrip("/")
 
 
-def due_jobs(
-    schedule: ScheduleSettings, windows: Mapping[str, Hours], as_of: date
-) -> Iterator[Job]:
-    """The jobs of every period that touches the schedule and whose windows ended before `as_of`."""
-    period = FIRST_DAY[schedule.every](schedule.first)
-    while period < as_of and period <= (schedule.last or as_of):
-        for job in jobs_of(period, schedule.every, windows):
-            if max(days_touched(job.window)) < as_of:
-                yield job
-        period = days_of(period, schedule.every)[-1] + DAY
+@dataclass(frozen=True)
+class Schedule:
+    every: str
+    first: date
+    last: date | None
+    windows: Mapping[str, Callable[[Sequence[date]], Window]]  # each from a period's days
 
+    def due(self, as_of: date) -> Iterator[Job]:
+        """The jobs whose windows ended before `as_of`."""
+        period = FIRST_DAY[self.every](self.first)
+        while period < as_of and period <= (self.last or as_of):
+            yield from (j for j in self.jobs_of(period) if max(days_touched(j.window)) < as_of)
+            period = days_of(period, self.every)[-1] + DAY
 
-def jobs_of(period: date, every: str, windows: Mapping[str, Hours]) -> list[Job]:
-    days = days_of(period, every)
-    jobs = (Job(period, name, hours.on(days)) for name, hours in windows.items())
-    return [job for job in jobs if job.window.dates]
+    def jobs_of(self, period: date) -> list[Job]:
+        days = days_of(period, self.every)
+        jobs = (Job(period, name, window_on(days)) for name, window_on in self.windows.items())
+        return [job for job in jobs if job.window.dates]
 
 
 def days_of(period: date, every: str) -> list[date]:

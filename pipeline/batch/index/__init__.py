@@ -1,0 +1,1 @@
+"""index.html, and the files that it loads."""
