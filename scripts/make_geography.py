@@ -117,8 +117,7 @@ def parts_over(geometry: Geometry, area_m2: float) -> Geometry:
 def write(name: str, frame: geopandas.GeoDataFrame) -> None:
     frame = frame.to_crs(4326)
     frame = frame.set_geometry(frame.make_valid().set_precision(1e-5))
-    text = json.dumps(frame.to_geo_dict(drop_id=True), separators=(",", ":"))
-    (DATA / f"{name}.geojson").write_text(text + "\n", encoding="utf-8")
+    frame.to_parquet(DATA / f"{name}.parquet", compression="zstd")
 
 
 if __name__ == "__main__":

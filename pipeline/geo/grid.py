@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.arrays import Floats
+from pipeline.arrays import Floats, Ints
 from pipeline.geo.projection import Projection
 
 Bounds = tuple[float, float, float, float]  # west, south, east, north
@@ -41,3 +41,9 @@ class Grid:
     def centres_m(self) -> Floats:
         """(east, north) of every cell, row by row."""
         return np.stack(np.meshgrid(*self.axes_m), axis=-1).reshape(-1, 2)
+
+    def cells(self, xy_m: Floats) -> tuple[Ints, Ints]:
+        """The row and column under each position, or the nearest."""
+        across_down = (xy_m - (self.west_m, self.north_m)) * (1, -1) / self.cell_m
+        columns, rows = np.clip(across_down, 0, np.array(self.shape[::-1]) - 1).astype(int).T
+        return rows, columns

@@ -1,16 +1,13 @@
-"""Points, lines or polygons with their properties, from a user's file or shipped with us."""
+"""Points, lines or polygons with their properties: the user's, or those shipped with us."""
 
-import json
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+import geopandas
 import numpy as np
 import shapely
-from numpy.typing import NDArray
-from shapely.geometry import shape
+from geopandas import GeoDataFrame
 
 from pipeline.errors import ConfigError, DataError
 from pipeline.geo.projection import Projection
@@ -18,117 +15,118 @@ from pipeline.progress import log
 
 DATA = Path(__file__).parent / "data"
 
-Geometries = NDArray[np.object_]
+LayerSource: TypeAlias = str | Path | GeoDataFrame
 
 
-@dataclass(frozen=True)
-class Layer:
-    geometries: Geometries  # shapely, in metres
-    properties: tuple[Mapping[str, Any], ...]
+def source_name(source: LayerSource) -> str:
+    return "the GeoDataFrame" if isinstance(source, GeoDataFrame) else str(source)
 
 
-def shipped_layer(name: str, projection: Projection) -> Layer:
-    """A layer of New York, each feature with a `name`. It is empty in a distant city."""
-    features = json.loads((DATA / f"{name}.geojson").read_bytes())["features"]
-    geometries = np.array([shape(feature["geometry"]) for feature in features])
-    return _nearby(geometries, [feature["properties"] for feature in features], projection)
+def shipped_layer(name: str, projection: Projection) -> GeoDataFrame:
+    """A layer of New York, in metres. It is empty in a distant city."""
+    return _nearby(geopandas.read_parquet(DATA / f"{name}.parquet"), projection)
 
 
-def read_features(path: Path) -> tuple[Geometries, list[dict[str, Any]]]:
-    """The shapes, in degrees, and the properties of any vector file that GDAL reads."""
-    frame = _in_degrees(_read_frame(path), path)
-    table = frame.drop(columns=frame.geometry.name).astype(object)
-    properties = list(table.where(table.notna(), None).to_dict("index").values())
-    return shapely.force_2d(frame.geometry.to_numpy()), properties
+def read_features(source: LayerSource) -> GeoDataFrame:
+    """A GeoDataFrame, a GeoParquet file or any vector file that GDAL reads, in degrees."""
+    name = source_name(source)
+    frame, complaints = (source, []) if isinstance(source, GeoDataFrame) else _read(Path(source))
+    if frame.active_geometry_name != "geometry":
+        frame = frame.drop(columns="geometry", errors="ignore").rename_geometry("geometry")
+    frame = _in_degrees(_with_shapes(frame, name, complaints), name)
+    return frame.set_geometry(frame.force_2d()) if frame.has_z.any() else frame
 
 
-def read_layer(path: Path, projection: Projection) -> Layer:
-    """A user's file, less the features that are far away."""
-    geometries, properties = read_features(path)
-    layer = _nearby(geometries, properties, projection)
-    if layer.properties:
+def read_layer(source: LayerSource, projection: Projection) -> GeoDataFrame:
+    """The user's features in metres, less those that are far away."""
+    features, name = read_features(source), source_name(source)
+    layer = _nearby(features, projection)
+    if len(layer):
         return layer
-    if _is_near(shapely.transform(geometries, np.fliplr), projection).any():
-        raise DataError(f"{path} has latitude and longitude swapped. Put longitude (x) first.")
+    if _is_near(features.bounds.to_numpy()[:, [1, 0, 3, 2]], projection).any():
+        raise DataError(f"{name} has latitude and longitude swapped. Put longitude (x) first.")
     raise DataError(
-        f"Nothing in {path} lies near the stations. "
+        f"Nothing in {name} lies near the stations. "
         "Check that it is of this city and that it names its coordinate system."
     )
 
 
-def _read_frame(path: Path) -> Any:
-    import geopandas
+def _read(path: Path) -> tuple[GeoDataFrame, list[str]]:
+    """The features, and what the reader warned of."""
     from pyogrio.errors import DataLayerError, DataSourceError
 
     if not path.exists():
         raise ConfigError(f"{path} does not exist. Paths in a config are relative to the config.")
     try:
         with warnings.catch_warnings(record=True, action="always") as complaints:
-            frame = geopandas.read_file(path, on_invalid="fix")
-    except (DataSourceError, DataLayerError, ValueError) as error:
+            if path.suffix.lower() in (".parquet", ".geoparquet"):
+                frame = geopandas.read_parquet(path)
+            else:
+                frame = geopandas.read_file(path, on_invalid="fix")
+    except (DataSourceError, DataLayerError, ValueError, OSError) as error:
         raise DataError(
-            f"{path} cannot be read as a map layer. Save it as GeoJSON, a GeoPackage or a "
-            f"shapefile. ({str(error).split(';')[0]})"
+            f"{path} cannot be read as a map layer. Save it as GeoJSON, a GeoPackage, a shapefile "
+            f"or GeoParquet. ({str(error).split(';')[0].splitlines()[0]})"
         ) from error
-    if not isinstance(frame, geopandas.GeoDataFrame):
-        frame = geopandas.GeoDataFrame(geometry=[])
-    return _with_shapes(frame, path, [str(complaint.message) for complaint in complaints])
+    if not isinstance(frame, GeoDataFrame):
+        frame = GeoDataFrame(geometry=[])
+    return frame, [str(complaint.message) for complaint in complaints]
 
 
-def _with_shapes(frame: Any, path: Path, complaints: list[str]) -> Any:
+def _with_shapes(frame: GeoDataFrame, name: str, complaints: list[str]) -> GeoDataFrame:
     """GDAL gives a damaged feature no shape and carries on, which would quietly lose an area."""
     blank = (frame.geometry.isna() | frame.geometry.is_empty).to_numpy()
     if blank.any() and complaints:
         raise DataError(
-            f"Feature {blank.argmax() + 1} of {path} has a damaged shape. Mend or remove it. "
+            f"Feature {blank.argmax() + 1} of {name} has a damaged shape. Mend or remove it. "
             f"({complaints[0]})"
         )
     if blank.all():
         raise DataError(
-            f"{path} holds no shapes. Give a GeoJSON, GeoPackage or shapefile with some."
+            f"{name} holds no shapes. Give a GeoJSON, GeoPackage or shapefile with some."
         )
     if blank.any():
         log.warning(
-            "%s: %d of %d features have no shape and are left out.", path, blank.sum(), len(blank)
+            "%s: %d of %d features have no shape and are left out.", name, blank.sum(), len(blank)
         )
     for complaint in complaints[:1]:
-        log.warning("%s: %s", path, complaint)
+        log.warning("%s: %s", name, complaint)
     return frame[~blank].reset_index(drop=True)
 
 
-def _in_degrees(frame: Any, path: Path) -> Any:
+def _in_degrees(frame: GeoDataFrame, name: str) -> GeoDataFrame:
     if frame.crs is not None and frame.crs.is_projected:
         return frame.to_crs(4326)
     if np.abs(frame.total_bounds).max() > 360:
         raise DataError(
-            f"{path} is not in degrees and does not name its coordinate system. "
+            f"{name} is not in degrees and does not name its coordinate system. "
             "Save it in longitude and latitude (EPSG:4326), or keep a shapefile's .prj beside it."
         )
-    return frame.to_crs(4326) if frame.crs is not None and frame.crs.is_geographic else frame
+    if frame.crs is not None and frame.crs.is_geographic:
+        return frame.to_crs(4326)
+    return frame.set_crs(4326, allow_override=True)
 
 
-def _is_near(degrees: Geometries, projection: Projection) -> Any:
-    return shapely.intersects(shapely.envelope(degrees), shapely.box(*projection.region))
+def _is_near(bounds: Any, projection: Projection) -> Any:
+    region = projection.region
+    return ((bounds[:, :2] <= region[2:]) & (bounds[:, 2:] >= region[:2])).all(axis=1)
 
 
-def _nearby(degrees: Geometries, properties: list[Any], projection: Projection) -> Layer:
+def _nearby(degrees: GeoDataFrame, projection: Projection) -> GeoDataFrame:
     """The part of the features that the projection can show, in metres."""
-    near = np.flatnonzero(_is_near(degrees, projection))
-    shapes, region = _repaired(degrees[near]), shapely.box(*projection.region)
-    crossing = ~shapely.contains(region, shapely.envelope(shapes))
+    near = degrees[_is_near(degrees.bounds.to_numpy(), projection)]
+    shapes, region = _repaired(near.geometry.to_numpy()), shapely.box(*projection.region)
+    shapely.prepare(region)
+    crossing = ~shapely.covers(region, shapes)
     shapes[crossing] = shapely.intersection(shapes[crossing], region)
-    # A long edge that is straight in degrees bends in metres.
-    metres = shapely.transform(
-        shapely.segmentize(shapes, 0.05), lambda xy: projection.to_metres(*xy.T)
-    )
-    kept = ~shapely.is_empty(metres)
-    return Layer(_repaired(metres[kept]), tuple(properties[index] for index in near[kept]))
+    long = shapely.length(shapes) > 0.05  # an edge that is straight in degrees bends in metres
+    shapes[long] = shapely.segmentize(shapes[long], 0.05)
+    metres = _repaired(shapely.transform(shapes, lambda xy: projection.to_metres(*xy.T)))
+    layer = GeoDataFrame(near.drop(columns="geometry"), geometry=metres, crs=projection.epsg)
+    return layer[~layer.is_empty].reset_index(drop=True)
 
 
-def _repaired(geometries: Geometries) -> Geometries:
-    broken = ~shapely.is_valid(geometries)
-    repaired = geometries.copy()
-    repaired[broken] = shapely.make_valid(
-        geometries[broken], method="structure", keep_collapsed=False
-    )
+def _repaired(shapes: Any) -> Any:
+    broken, repaired = ~shapely.is_valid(shapes), shapes.copy()
+    repaired[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
     return repaired

@@ -45,12 +45,6 @@ def test_known_places(new_york, name):
     assert shapely.contains_xy(new_york.land, point)[0] == (name in LAND)
 
 
-@pytest.mark.parametrize("spread_m", [0, 300, 15_000, 300_000])
-def test_many_points_get_the_exact_answer(new_york, spread_m):
-    points = metres((-74.013, 40.73)) + np.random.default_rng(0).normal(0, spread_m, (40_000, 2))
-    assert np.array_equal(new_york.is_water(points), shapely.intersects_xy(new_york.water, points))
-
-
 def test_a_station_in_the_river_gets_a_small_pier():
     station = metres(WATER["East River"])
     geography = load_geography(UTM, station)

@@ -33,20 +33,32 @@ def geojson(tmp_path, *geometries):
 def test_any_format_and_coordinate_system(tmp_path, suffix, crs):
     square(crs).to_file(path := tmp_path / f"layer.{suffix}")
     layer = read_layer(path, UTM)
-    assert layer.properties == ({"name": "Café", "n": 3},)
-    assert shapely.hausdorff_distance(layer.geometries[0], SQUARE) < 2
+    assert layer.drop(columns="geometry").to_dict("records") == [{"name": "Café", "n": 3}]
+    assert layer.crs.to_epsg() == UTM.epsg
+    assert shapely.hausdorff_distance(layer.geometry[0], SQUARE) < 2
+
+
+@pytest.mark.parametrize("crs", [4326, 2263])
+def test_geoparquet_and_frames_in_memory(tmp_path, crs):
+    frame = square(crs).rename_geometry("shape").set_axis([7])
+    frame.to_parquet(path := tmp_path / "layer.parquet")
+    for source in (path, str(path), frame):
+        layer = read_layer(source, UTM)
+        assert layer["name"][0] == "Café"
+        assert shapely.hausdorff_distance(layer.geometry[0], SQUARE) < 0.01
+    assert frame.crs.to_epsg() == crs
 
 
 def test_a_bow_tie_is_repaired_and_keeps_both_halves(tmp_path):
     corners = np.array(square(4326).geometry[0].exterior.coords)
-    (shape,) = read_layer(geojson(tmp_path, shapely.Polygon(corners[[0, 2, 1, 3]])), UTM).geometries
+    (shape,) = read_layer(geojson(tmp_path, shapely.Polygon(corners[[0, 2, 1, 3]])), UTM).geometry
     assert shape.is_valid
     assert shape.area == pytest.approx(SQUARE.area / 2, rel=1e-3)
 
 
 def test_empty_and_far_features_are_left_out(tmp_path):
     path = geojson(tmp_path, None, shapely.Point(15, 0), shapely.Point(-74, 40.7, 12))
-    assert read_layer(path, UTM).properties == ({"row": 2},)
+    assert read_layer(path, UTM)["row"].to_dict() == {0: 2}
 
 
 def test_a_damaged_feature_is_not_quietly_dropped(tmp_path, caplog):
@@ -56,12 +68,12 @@ def test_a_damaged_feature_is_not_quietly_dropped(tmp_path, caplog):
     with pytest.raises(DataError, match=r"Feature 2 .* damaged"):
         read_layer(path, UTM)
     path.write_text(text.replace("-74.0", "null"))  # GDAL reads this as a feature with no shape
-    assert len(read_layer(path, UTM).geometries) == 1
+    assert len(read_layer(path, UTM).geometry) == 1
     assert "1 of 2 features have no shape" in caplog.text
 
 
 def test_a_continent_is_cut_to_what_the_projection_can_show(tmp_path):
-    (shape,) = read_layer(geojson(tmp_path, shapely.box(-170, 10, 20, 70)), UTM).geometries
+    (shape,) = read_layer(geojson(tmp_path, shapely.box(-170, 10, 20, 70)), UTM).geometry
     assert shape.is_valid and shape.contains(SQUARE)
 
 
@@ -80,7 +92,13 @@ def test_misplaced_shapes(tmp_path, geometry, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "text"), [("a.geojson", ""), ("a.geojson", '{"type": "Feat'), ("a.csv", "a,b\n1,2\n")]
+    ("name", "text"),
+    [
+        ("a.geojson", ""),
+        ("a.parquet", "PAR1"),
+        ("a.geojson", '{"type": "Feat'),
+        ("a.csv", "a,b\n1,2\n"),
+    ],
 )
 def test_files_that_are_no_layer(tmp_path, name, text):
     (path := tmp_path / name).write_text(text)
@@ -95,7 +113,7 @@ def test_a_missing_file(tmp_path):
 
 def test_boroughs_have_their_published_land_areas():
     layer = shipped_layer("borough", UTM)
-    km2 = {p["name"]: g.area / 1e6 for p, g in zip(layer.properties, layer.geometries, strict=True)}
+    km2 = (layer.set_index("name").area / 1e6).to_dict()
     census = {"Manhattan": 59, "Bronx": 109, "Brooklyn": 183, "Queens": 281, "Staten Island": 151}
     assert km2 == pytest.approx(census, rel=0.03)
 
@@ -103,9 +121,9 @@ def test_boroughs_have_their_published_land_areas():
 def test_the_subway_stops_at_times_square():
     layer = shipped_layer("subway", UTM)
     here = shapely.points(UTM.to_metres(np.array([-73.9870]), np.array([40.7553])))
-    assert "Times Sq" in layer.properties[shapely.distance(layer.geometries, here).argmin()]["name"]
+    assert "Times Sq" in layer["name"][layer.distance(here[0]).argmin()]
 
 
 @pytest.mark.parametrize("name", ["borough", "subway"])
 def test_shipped_layers_are_empty_in_edinburgh(name):
-    assert len(shipped_layer(name, Projection(32630)).geometries) == 0
+    assert len(shipped_layer(name, Projection(32630)).geometry) == 0
