@@ -6,11 +6,15 @@ from functools import cache
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.colorizer import Colorizer
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
 from pipeline.arrays import Floats
-from pipeline.demand.scale import Scale
-from pipeline.render.sheet import Pixels
+from pipeline.demand.distributions import Scale
+
+Pixels = NDArray[np.uint8]
 
 # A perceptually even matplotlib colormap, and the stretch of it to use. The palest ends are cut,
 # so that the lowest value never looks like bare ground.
@@ -21,7 +25,7 @@ PALETTES = {
     "signed": ("PuOr", 0.97, 0.03),  # no blue, which is the water's
 }
 ROUND = np.array([1, 1.5, 2, 3, 4, 5, 6, 8, 10])
-TICK_GAP = 0.075  # the least share of the bar between two ticks
+TICK_GAP = 0.06  # the least share of the bar between two ticks
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,16 @@ class ColourScale:
         """256 rows of red, green and blue, from low to high."""
         return _colours(self.palette)
 
+    def colorizer(self, opacity: float = 1) -> Colorizer:
+        """For matplotlib: the colours as they look on white at this opacity."""
+        colours = ListedColormap(opacity * self.colours / 255 + 1 - opacity)
+        return Colorizer(colours, Normalize(self.low, self.high))
+
+    def readings(self, separator: str) -> list[str]:
+        """Each tick's label, with its aside if it has one."""
+        rows = filter(None, [self.labels, self.asides])
+        return [separator.join(tick) for tick in zip(*rows, strict=True)]
+
     def share(self, values: Floats) -> Floats:
         """How far along the bar each value lies. Values past an end take that end."""
         return np.clip((values - self.low) / (self.high - self.low), 0, 1)
@@ -51,7 +65,11 @@ class ColourScale:
 
 
 def rides_scale(
-    scale: Scale, values: Floats, title: str, fixed: tuple[float, float] | None = None
+    scale: Scale,
+    values: Floats,
+    title: str,
+    fixed: tuple[float, float] | None = None,
+    gap: float = TICK_GAP,
 ) -> ColourScale:
     """For `values` in the model's units, labelled in rides. `fixed` is a range in rides."""
     least, most = scale.to_rides(np.array([values.min(), values.max()])).tolist()
@@ -64,7 +82,9 @@ def rides_scale(
         low, high = _round_down(least) if least >= 2 else 0, _round_up(max(most, least * 1.01, 1))
     # A diverging palette has its neutral colour in the middle, and so must zero be.
     ends = (-max(-low, high), max(-low, high)) if scale.signed else (max(low, 0), high)
-    rides = _spread(ends, _round_numbers(*ends), scale.from_rides)
+    often_below_one = bool(np.quantile(np.abs(values), 0.25) < scale.from_rides(np.ones(1))[0])
+    candidates = _round_numbers(*ends, fractions=often_below_one and not scale.signed)
+    rides = _spread(ends, candidates, scale.from_rides, gap)
     labels = [number(tick, scale.signed) for tick in rides]
     slack = 1e-3 * (ends[1] - ends[0])
     if most > ends[1] + slack:
@@ -125,22 +145,23 @@ def _round_down(value: float) -> float:
     return float(steps[steps <= value * (1 + 1e-9)][-1])
 
 
-def _round_numbers(low: float, high: float) -> list[float]:
-    """Candidates for ticks, roundest first."""
-    powers = range(-1 if high <= 2 else 0, 8)
-    numbers = [
-        sign * lead * 10.0**power for lead in (1, 5, 2) for power in powers for sign in (1, -1)
-    ]
-    inside = [value for value in [0, *numbers] if low < value < high]
+def _round_numbers(low: float, high: float, fractions: bool) -> list[float]:
+    """Candidates for ticks: whole numbers, roundest first, and then fractions."""
+    numbers = [lead * 10.0**power for lead in (1, 5, 2) for power in range(8)]
+    numbers += [0.5, 0.2, 0.1] if fractions or high <= 2 else []
+    inside = [value for value in [0, *np.outer(numbers, (1, -1)).flat] if low < value < high]
     return inside if len(inside) > 1 else even_ticks(low, high)
 
 
 def _spread(
-    ends: tuple[float, float], candidates: Iterable[float], to_bar: Callable[[Floats], Floats]
+    ends: tuple[float, float],
+    candidates: Iterable[float],
+    to_bar: Callable[[Floats], Floats],
+    gap: float = TICK_GAP,
 ) -> list[float]:
     """The ends, and each candidate that crowds no tick chosen before it."""
     ticks = list(ends)
-    gap = TICK_GAP * np.ptp(to_bar(np.array(ends)))
+    gap *= np.ptp(to_bar(np.array(ends)))
     for tick in candidates:
         if (
             ends[0] < tick < ends[1]

@@ -1,134 +1,117 @@
-"""Which names fit on a map, and where. Positions are inches from its top left corner."""
+"""Which names fit on a map of a given size, and where. Positions are the map's metres."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
+import pandas as pd
 import shapely
-from matplotlib.path import Path as Outline
+from shapely import Geometry
 
 from pipeline.arrays import Floats
-from pipeline.geo.places import Place
-from pipeline.render.lettering import Style
-from pipeline.render.sheet import Box
+from pipeline.geo.grid import Bounds
+from pipeline.render.basemap import Basemap, Frame
+from pipeline.render.lettering import Style, printable
 
-STYLES = {
-    "borough": Style(8, "#39424c", "SemiBold", tracking=0.16),
-    "water": Style(7.2, "#4a7391", "Italic", tracking=0.05),
-    "neighbourhood": Style(6.8, tracking=0.015),
-}
 SMALL_MAP = 6  # inches on the long side, below which a map has a few names in small type
-SMALL_STYLES = {
-    "borough": Style(5.6, "#39424c", "SemiBold", tracking=0.1),
-    "neighbourhood": Style(6),
+LONGEST = 1.6  # inches of a name
+STYLES = {
+    "borough": Style(8.4, "#39424c", "SemiBold"),
+    "water": Style(7.4, "#4a7391", "Italic"),
+    "neighbourhood": Style(6.8),
+    "station": Style(6.8),
 }
-NUDGES = (0, -0.06, 0.06, -0.12, 0.12, -0.18, 0.18)  # up and down, in order of preference
+NUDGES = (0, 0.06, -0.06, 0.12, -0.12, 0.18, -0.18)  # inches up, in order of preference
 
 
 @dataclass(frozen=True)
 class Name:
     text: str
     style: Style
-    centre: tuple[float, float]
-    angle: float = 0
+    centre_m: tuple[float, float]
+    angle: float
+    inch_m: float
 
     @cached_property
-    def outline(self) -> Outline:
-        return self.style.outline(self.text, self.centre, self.angle)
-
-    @cached_property
-    def spine(self) -> Floats:
+    def spine_m(self) -> Floats:
         """Points along the middle of the lettering."""
         turn = np.radians(self.angle)
-        along = np.linspace(-0.5, 0.5, 7) * self.style.width(self.text)
-        return np.outer(along, (np.cos(turn), -np.sin(turn))) + self.centre
+        along = np.linspace(-0.5, 0.5, 7) * self.style.width(self.text) * self.inch_m
+        return np.outer(along, (np.cos(turn), np.sin(turn))) + self.centre_m
 
     @cached_property
-    def footprint(self) -> shapely.Geometry:
-        return shapely.linestrings(self.spine[[0, -1]]).buffer(
-            0.6 * self.style.em, cap_style="square"
-        )
+    def footprint(self) -> Geometry:
+        half_m = 0.6 * self.style.em * self.inch_m
+        return shapely.linestrings(self.spine_m[[0, -1]]).buffer(half_m, cap_style="square")
+
+    def moved(self, right: float, up: float) -> "Name":
+        """By so many inches."""
+        east, north = self.centre_m
+        return replace(self, centre_m=(east + right * self.inch_m, north + up * self.inch_m))
 
 
-@dataclass(frozen=True)
-class Room:
-    """Where names may go."""
+class Placer:
+    """Takes names in turn, each only if it keeps clear of what is there already."""
 
-    frame: Box
-    reserved: Sequence[Box]
-    stars: Floats  # to keep clear of, if a nudge can do it
+    def __init__(self, frame: Frame, inch_m: float, taken: Sequence[Geometry], stars_m: Floats):
+        self.names: list[Name] = []
+        self._frame, self._inch_m, self._stars_m = frame, inch_m, stars_m
+        self._free = shapely.box(*frame.bounds_m).buffer(-0.04 * inch_m) - shapely.union_all(taken)
+        shapely.prepare(self._free)
 
-    @property
-    def is_small(self) -> bool:
-        return max(self.frame.width, self.frame.height) < SMALL_MAP
-
-    def fit(self, names: Iterable[Name], clearance: float, most: int = 60) -> list[Name]:
-        """In the order given, each name that keeps its distance from those before it."""
-        taken = shapely.union_all([_polygon(box) for box in self.reserved])
-        free = _polygon(self.frame).buffer(-0.04) - taken
-        placed: dict[str, Name] = {}
-        for name in names:
-            if name.text in placed or not shapely.contains_xy(free, *name.centre):
+    def add(self, rows: pd.DataFrame, style: Style, clearance: float, most: int) -> None:
+        """Up to `most` of the rows, each at least `clearance` inches from every other name."""
+        rows = rows[self._frame.holds(rows[["east_m", "north_m"]].to_numpy(float))]
+        goal = len(self.names) + most
+        for text, kind, east, north, angle in rows.head(300).itertuples(index=False):
+            text = style.shorten(printable(text.upper() if kind == "borough" else text), LONGEST)
+            if len(self.names) == goal:
+                return
+            if not text or any(text == name.text for name in self.names):
                 continue
-            name = self._nudged(name)
-            others = [other.footprint for other in placed.values()]
-            if (
-                free.contains(name.footprint)
-                and not shapely.dwithin(name.footprint, others or None, clearance).any()
-            ):
-                placed[name.text] = name
-            if len(placed) == most:
-                break
-        return list(placed.values())
+            others = np.array([name.footprint for name in self.names], object)
+            for name in self._spots(Name(text, style, (east, north), angle, self._inch_m), kind):
+                crowds = shapely.dwithin(name.footprint, others, clearance * self._inch_m).any()
+                if not crowds and self._free.contains(name.footprint):
+                    self.names.append(name)
+                    break
 
-    def _nudged(self, name: Name) -> Name:
-        if name.angle or not len(self.stars):
-            return name
-        x, y = name.centre
-        level = self.stars[np.abs(self.stars[:, 0] - x) < name.style.width(name.text) / 2 + 0.05, 1]
-        hidden = (np.abs(level[:, None] - y - NUDGES) < 0.1).sum(axis=0)
-        return replace(name, centre=(x, y + NUDGES[hidden.argmin()]))
+    def _spots(self, name: Name, kind: str) -> list[Name]:
+        """Just above a station, and for a place wherever nearby it hides the fewest stars."""
+        if kind == "station":
+            return [name.moved(0, 0.11)]
+        if name.angle:
+            return [name]
+        right, up = ((self._stars_m - name.centre_m) / self._inch_m).T
+        level = up[np.abs(right) < name.style.width(name.text) / 2 + 0.05]
+        return [name.moved(0, NUDGES[(np.abs(level[:, None] - NUDGES) < 0.1).sum(axis=0).argmin()])]
 
 
-def place_names(places: Sequence[Place], at: Floats, room: Room) -> list[Name]:
-    def names(styles: dict[str, Style], *kinds: str) -> list[Name]:
-        return [
-            Name(p.name.upper() if p.kind == "borough" else p.name, styles[p.kind], (x, y), p.angle)
-            for p, (x, y) in zip(places, at.tolist(), strict=True)
-            if p.kind in kinds
-        ]
+@lru_cache(4)
+def place_names(
+    basemap: Basemap, frame: Frame, inch_m: float, taken: tuple[Bounds, ...]
+) -> list[Name]:
+    """Maps of one size share the answer. `taken` is ground that something else covers."""
+    are_sparse = basemap.surface.spacing_m > inch_m / 6  # among dense stars no spot is better
+    boxes = [shapely.box(*bounds) for bounds in taken]
+    placer = Placer(frame, inch_m, boxes, basemap.stations_m[: None if are_sparse else 0])
 
-    if not room.is_small:
-        return room.fit(names(STYLES, *STYLES), clearance=0.07)
-    boroughs = room.fit(names(SMALL_STYLES, "borough"), clearance=0.07)
-    return boroughs or room.fit(names(SMALL_STYLES, "neighbourhood"), clearance=0.5, most=3)
+    def add(kind: str, clearance: float, most: int = 60, points: float | None = None) -> None:
+        style = replace(STYLES[kind], points=points or STYLES[kind].points)
+        placer.add(basemap.names[basemap.names.kind == kind], style, clearance, most)
 
-
-def station_names(stations: Sequence[tuple[str, Floats]], room: Room) -> list[Name]:
-    """A few well-spread stations, each named just above its star, to find one's way by."""
-    style = (SMALL_STYLES if room.is_small else STYLES)["neighbourhood"]
-    names = (
-        Name(style.shorten(" ".join(name.split()), 1.6), style, (x, y - 0.11))
-        for name, (x, y) in stations
-        if name.strip()
-    )
-    return room.fit(names, clearance=0.6, most=2 if room.is_small else 8)
-
-
-def badge_positions(points: Floats, box: Box, diameter: float) -> Floats:
-    """For each point in turn, the nearest spot for a badge that hides no point and no badge."""
-    turns = np.radians(np.arange(-45, 315, 30))
-    offsets = np.vstack([r * np.column_stack([np.cos(turns), np.sin(turns)]) for r in range(1, 8)])
-    taken = points
-    for point in points:
-        spots = point + offsets * diameter * 1.1
-        room = np.linalg.norm(spots[:, None] - taken, axis=2).min(axis=1)
-        inside = (spots > diameter) & (spots < np.array([box.width, box.height]) - diameter)
-        best = np.argmax((room >= diameter * 1.08) & inside.all(axis=1))
-        taken = np.vstack([taken, spots[best]])
-    return taken[len(points) :]
-
-
-def _polygon(box: Box) -> shapely.Geometry:
-    return shapely.box(box.left, box.top, box.right, box.bottom)
+    if frame.size_m.max() < SMALL_MAP * inch_m:
+        for kind, clearance, most in (
+            ("borough", 0.07, 6),
+            ("neighbourhood", 0.5, 3),
+            ("station", 0.6, 2),
+        ):
+            if not placer.names:
+                add(kind, clearance, most, points=6)
+        return placer.names
+    for kind in ("borough", "water", "neighbourhood"):
+        add(kind, 0.07)
+    if not placer.names:
+        add("station", 0.6, most=8)
+    return placer.names

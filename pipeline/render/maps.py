@@ -1,40 +1,244 @@
-"""A page with one map of a scene."""
+"""A layer on matplotlib Axes, whose data coordinates are the map's metres.
 
-from matplotlib.figure import Figure
+Ground and water lie below zorder 0, where contextily puts a base map. The surface lies above
+that, and below whatever geopandas draws.
+"""
 
-from pipeline.arrays import Floats
-from pipeline.render.clusters import split_into_frames
-from pipeline.render.colours import chance_scale, change_scale, number
-from pipeline.render.page import MapPage, map_keys, map_size
-from pipeline.render.panel import Panel
-from pipeline.render.scene import Scene
-from pipeline.render.subjects import Map, describe_map
+from functools import lru_cache
+
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.colorizer import ColorizingArtist
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path as Outline
+from matplotlib.patheffects import withStroke
+from matplotlib_scalebar.scalebar import ScaleBar
+from shapely import Geometry
+
+from pipeline.arrays import Flags, Floats
+from pipeline.demand.surface import Surface
+from pipeline.errors import ConfigError
+from pipeline.geo.grid import Bounds
+from pipeline.render.basemap import FRAME, GROUND, OVER_TILES, SHORE, WATER, Frame
+from pipeline.render.labels import STYLES, Name, place_names
+from pipeline.render.layers import MapLayer, map_layers
+from pipeline.render.lettering import ALERT, INK, HaloText, Style, font
+from pipeline.render.scene import SIMULATED, Scene
+
+HALO, DARK_HALO = "#ffffffc0", "#1f0d38b3"
 
 
-def draw_map(scene: Scene, name: str) -> Figure:
-    return _draw(scene, describe_map(scene, name))
+def plot_surface(surface: Surface | Scene, band: str = "mean", ax: Axes | None = None) -> Axes:
+    """One band with its colour bar, on new Axes unless some are given."""
+    scene = surface if isinstance(surface, Scene) else Scene(surface)
+    layers = map_layers(scene)
+    if band not in layers:
+        raise ConfigError(f"There is no band {band!r} to plot. Choose from {', '.join(layers)}.")
+    if ax is None:
+        from matplotlib import pyplot
 
-
-def draw_chance(scene: Scene, threshold: float) -> Figure:
-    passing = f"more than {number(threshold)} {scene.noun}{scene.per_day}"
-    explanation = f"The chance that a station placed here would see {passing}."
-    panel = Panel(scene.surface.bands["chance"], chance_scale(f"Chance of {passing}"))
-    return _draw(scene, Map(f"Chance of passing {number(threshold)}", explanation, panel))
-
-
-def draw_change(scene: Scene, log_ratio: Floats, baseline_label: str) -> Figure:
-    """`log_ratio` is the natural log of now over the baseline, less the citywide change."""
-    explanation = (
-        f"Compared with {baseline_label}, after allowing for the change across the whole system. "
-        "Orange places gained on the rest, and purple places fell behind."
+        ax = pyplot.subplots(figsize=(8, 8))[1]
+    colours = layers[band].colours
+    bar = ax.figure.colorbar(
+        ColorizingArtist(colours.colorizer()), ax=ax, shrink=0.6, label=colours.title
     )
-    colours = change_scale(scene.visible(log_ratio), "Change beyond the system's own")
-    heading = "Change in rides" if scene.surface.scale.signed else f"Change in {scene.noun}"
-    return _draw(scene, Map(heading, explanation, Panel(log_ratio, colours)))
+    bar.set_ticks(colours.ticks, labels=colours.readings("  "))
+    plot_layer(ax, scene, layers[band])
+    return ax
 
 
-def _draw(scene: Scene, shown: Map) -> Figure:
-    frames = split_into_frames(scene, shown.panel, map_size(scene))
-    apart = " Far-apart areas are framed separately, at one scale." * (len(frames) > 1)
-    page = MapPage(scene, frames, shown.heading, shown.explanation + apart)
-    return page.finish(map_keys(scene, shown.panel))
+def plot_layer(
+    ax: Axes,
+    scene: Scene,
+    layer: MapLayer,
+    frame: Frame | None = None,
+    inch_m: float | None = None,
+    *,
+    stars: bool = True,
+    taken: tuple[Bounds, ...] = (),
+) -> None:
+    """`inch_m`, the metres to a printed inch, sizes the symbols. Names keep off `taken` ground."""
+    frame = frame or Frame("", scene.surface.grid.bounds_m)
+    inch_m = inch_m or float((frame.size_m / ax.bbox.size).max() * ax.figure.dpi)
+    west, south, east, north = frame.bounds_m
+    ax.set(xlim=(west, east), ylim=(south, north), aspect="equal", facecolor=GROUND)
+    ax.xaxis.set_visible(False)
+    ax.yaxis.set_visible(False)
+    ax.spines[:].set(color=FRAME, linewidth=0.7, visible=True)
+
+    if layer.is_surface:
+        _plot_band(ax, scene, layer)
+    _plot_ground(ax, scene, layer)
+    spacing_points = 72 * scene.surface.spacing_m / inch_m
+    if not layer.is_surface:
+        _plot_dots(ax, scene, layer, spacing_points)
+    elif stars:
+        _plot_stars(ax, scene, layer, spacing_points)
+    if frame not in scene.basemap.frames[1:]:  # those share the first one's scale
+        taken = (*taken, _plot_scale_bar(ax, scene, frame, inch_m))
+    if scene.simulated:
+        taken = (*taken, _plot_stamp(ax, frame, inch_m))
+    if not scene.tiles:  # which have names of their own
+        for name in place_names(scene.basemap, frame, inch_m, taken):
+            plot_name(ax, scene, layer, name)
+
+
+def opacity(scene: Scene, layer: MapLayer) -> float:
+    """How strongly the layer's colours are printed, which its legend must match."""
+    return OVER_TILES if scene.tiles and layer.is_surface else 1
+
+
+def plot_name(ax: Axes, scene: Scene, layer: MapLayer, name: Name) -> None:
+    """Light on dark colours, and dark on light."""
+    style = name.style.of(name.text)
+    halo = None if name.style == STYLES["water"] and scene.surface.mask else HALO
+    if _is_dark(scene, layer, name.spine_m).mean() > 0.6:
+        style["color"], halo = "white", DARK_HALO
+    text = HaloText(*name.centre_m, name.text, ha="center", va="center_baseline", zorder=5, **style)
+    text.set(rotation=name.angle, rotation_mode="anchor", in_layout=False)
+    if halo:
+        text.set_path_effects([withStroke(linewidth=1.8, foreground=halo)])
+    ax.add_artist(text)
+
+
+@lru_cache(8)
+def outline(area: Geometry) -> Outline:
+    # Matplotlib leaves a ring unfilled only if it winds against the ring around it.
+    rings = shapely.get_rings(shapely.orient_polygons(shapely.get_parts(area)))
+    return Outline.make_compound_path(
+        *(Outline(shapely.get_coordinates(ring), closed=True) for ring in rings)
+    )
+
+
+def _extent(bounds: Bounds) -> tuple[float, float, float, float]:
+    return bounds[0], bounds[2], bounds[1], bounds[3]
+
+
+def _plot_band(ax: Axes, scene: Scene, layer: MapLayer) -> None:
+    """Values are enlarged and then coloured, so that every pixel is a colour of the legend."""
+    surface = scene.surface
+    image = ax.imshow(
+        layer.values.astype(np.float32),
+        colorizer=layer.colours.colorizer(),
+        alpha=opacity(scene, layer),
+        extent=_extent(surface.grid.bounds_m),
+        origin="upper",
+        aspect="equal",
+        interpolation="bilinear",
+        interpolation_stage="data",
+        zorder=0.5,
+    )
+    if surface.mask:
+        image.set_clip_path(outline(scene.basemap.painted), ax.transData)
+        image.set_visible(not scene.basemap.painted.is_empty)
+
+
+def _plot_ground(ax: Axes, scene: Scene, layer: MapLayer) -> None:
+    if scene.tiles:
+        extent = _extent(scene.surface.grid.bounds_m)
+        ax.imshow(scene.tiles.image, extent=extent, origin="upper", aspect="equal", zorder=-1)
+    elif not scene.basemap.water.is_empty:
+        water = PathPatch(outline(scene.basemap.water), fc=WATER, ec=SHORE, lw=0.4, zorder=-1)
+        if layer.is_surface and not scene.surface.mask:
+            water.set(fill=False, edgecolor="#1a1f26c0", zorder=0.6)
+            water.set_path_effects([withStroke(linewidth=1.2, foreground="#ffffff60")])
+        ax.add_artist(water)
+
+
+def _plot_stars(ax: Axes, scene: Scene, layer: MapLayer, spacing_points: float) -> None:
+    points, xy_m = float(np.clip(0.55 * spacing_points, 0.5, 9.5)), scene.stations_m
+    if points > 6.5:
+        ax.plot(*xy_m.T, "*", ms=points, mfc="white", mec=INK, mew=0.45, zorder=3)
+        return
+    # Too small for an outline, each star takes the ink that shows on the colour beneath it.
+    on_dark = _is_dark(scene, layer, xy_m)
+    strength = float(np.interp(points, (0.5, 3), (0.35, 0.8)))
+    inks = (on_dark, (1, 1, 1, strength)), (~on_dark, (0.13, 0.08, 0.16, 0.85 * strength))
+    for chosen, ink in inks:
+        ax.plot(*xy_m[chosen].T, "*", ms=points, mfc=ink, mew=0, snap=False, zorder=3)
+
+
+def _plot_dots(ax: Axes, scene: Scene, layer: MapLayer, spacing_points: float) -> None:
+    """The most extreme on top."""
+    points = float(np.clip(0.95 * spacing_points, 2, 10))
+    plainest = 0.5 if layer.colours.palette == "signed" else 0
+    order = np.argsort(np.abs(layer.colours.share(layer.values) - plainest), kind="stable")
+    east, north = scene.stations_m[order].T
+    rim = {"edgecolors": "#8b9097", "linewidths": min(points / 14, 0.45)}
+    ax.scatter(
+        east,
+        north,
+        points**2,
+        layer.values[order],
+        colorizer=layer.colours.colorizer(),
+        zorder=3,
+        **rim,
+    )
+
+
+def _is_dark(scene: Scene, layer: MapLayer, xy_m: Floats) -> Flags:
+    """Whether white would show better than black at each position."""
+    if not layer.is_surface:
+        return np.zeros(len(xy_m), bool)
+    cells = scene.surface.grid.cells(xy_m)
+    beneath = layer.colours.colours[layer.colours.levels(layer.values[cells])]
+    darkness = (255 - beneath @ (0.299, 0.587, 0.114)) * opacity(scene, layer)
+    return np.asarray(scene.surface.shown[cells] & (darkness > 120))
+
+
+def _plot_scale_bar(ax: Axes, scene: Scene, frame: Frame, inch_m: float) -> Bounds:
+    """In the bottom corner where it hides less. Returns the ground that it takes."""
+    west, south, east, _ = frame.bounds_m
+    longest_m = min(frame.size_m[0] / 3, 1.1 * inch_m)
+    lengths_m = np.array([1, 2, 5]) * 10 ** np.floor(np.log10(longest_m))
+    length_m = float(lengths_m[lengths_m <= longest_m][-1])
+    width_m, north = length_m + 0.24 * inch_m, south + 0.34 * inch_m
+    corners = {
+        "lower left": (west, south, west + width_m, north),
+        "lower right": (east - width_m, south, east, north),
+    }
+
+    def hidden(corner: str) -> float:
+        rows, columns = scene.surface.grid.cells(np.reshape(corners[corner], (2, 2)))
+        return float(scene.surface.shown[rows[1] : rows[0] + 1, columns[0] : columns[1] + 1].mean())
+
+    corner = min(corners, key=hidden)
+    value, units = (length_m / 1000, "km") if length_m >= 1000 else (length_m, "m")
+    bar = ScaleBar(
+        1,
+        fixed_value=value,
+        fixed_units=units,
+        scale_formatter=lambda value, units: f"{value:g} {units}",
+        location=corner,
+        scale_loc="top",
+        width_fraction=0.018 * inch_m / frame.size_m[1],
+        font_properties=font(6.8),
+        color=INK,
+        frameon=bool(scene.tiles) or hidden(corner) > 0.3,
+        box_alpha=0.7,
+        pad=0.3,
+        border_pad=0.6,
+        sep=2,
+    )
+    ax.add_artist(bar)
+    return corners[corner]
+
+
+def _plot_stamp(ax: Axes, frame: Frame, inch_m: float) -> Bounds:
+    """Inside the frame, so that it survives a crop. Returns the ground that it takes."""
+    style = Style(float(np.clip(3.4 * frame.size_m[0] / inch_m, 6, 15)), "white", "SemiBold")
+    ax.annotate(
+        SIMULATED,
+        (0, 1),
+        (1.2, -1.2),
+        xycoords="axes fraction",
+        textcoords="offset fontsize",
+        va="top",
+        bbox={"boxstyle": "square,pad=0.5", "facecolor": ALERT, "linewidth": 0},
+        zorder=9,
+        **style.of(SIMULATED),
+    )
+    west, _, _, north = frame.bounds_m
+    width = style.width(SIMULATED) + 2 * style.em
+    return west, north - 3 * style.em * inch_m, west + width * inch_m, north

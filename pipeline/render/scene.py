@@ -1,74 +1,96 @@
-"""What every figure of one run has in common."""
+"""What every map of one run has in common."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 
 import numpy as np
 
 from pipeline.arrays import Floats
-from pipeline.counts.station_counts import StationCounts
+from pipeline.counts.window import Window
 from pipeline.demand.surface import Surface
-from pipeline.geo.land import Geography
+from pipeline.render.basemap import Basemap
 from pipeline.render.tiles import Tiles
-from pipeline.render.view import View
 
 SIMULATED = "Simulated trips"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Scene:
-    counts: StationCounts
     surface: Surface
-    geography: Geography
+    window: Window | None = None
     title: str | None = None
     source: str = ""
     simulated: bool = False
-    notes: tuple[str, ...] = ()  # assumptions, printed on every map
     colour_range: tuple[float, float] | None = None  # in rides
-    masked: bool = True  # False paints the whole rectangle, water and all
     tiles: Tiles | None = None
-    _views: dict[tuple[float, float], View] = field(
-        default_factory=dict, init=False, repr=False, compare=False
-    )
-
-    def view(self, most_width: float, most_height: float) -> View:
-        """The largest map that fits these inches. Figures of one size share its work."""
-        key = most_width, most_height
-        if key not in self._views:
-            self._views[key] = View.fitting(
-                key, self.surface, self.geography, self.stations_m, self._busiest
-            )
-        return self._views[key]
 
     @cached_property
+    def basemap(self) -> Basemap:
+        return Basemap(self.surface)
+
+    @property
     def stations_m(self) -> Floats:
-        stations = self.counts.stations
-        return self.surface.grid.projection.to_metres(stations.longitude, stations.latitude)
+        return self.basemap.stations_m
 
-    @cached_property
-    def observed(self) -> Floats:
-        """Each station's rides per open day, in the surface's units."""
-        return self.surface.scale.from_rides(self.counts.count / self.counts.open_days)
+    @property
+    def inside_m(self) -> Floats:
+        return self.basemap.inside_m
 
     def visible(self, *bands: Floats) -> Floats:
-        """The values in the painted cells, or in all cells if the extent leaves none painted."""
-        shown = self.surface.shown
-        return np.concatenate([band[shown] if shown.any() else band.ravel() for band in bands])
+        """The values in the painted cells, or in all cells if none of those has a value."""
+        values = np.array(bands)
+        known = np.isfinite(values)
+        painted = known & self.surface.shown
+        return np.asarray(values[painted if painted.any() else known])
 
     @property
     def noun(self) -> str:
-        return "net returns" if self.counts.measure == "net" else self.counts.measure
+        return "net returns" if self.surface.measure == "net" else self.surface.measure
+
+    @property
+    def days(self) -> int:
+        return len(self.window.dates) if self.window else int(self.surface.stations.open_days.max())
 
     @property
     def per_day(self) -> str:
-        return " per day" if len(self.counts.window.dates) > 1 else ""
+        """What follows a number of rides that is an average over days."""
+        if self.days == 1:
+            return ""
+        hours = (self.window.end - self.window.start) / timedelta(hours=1) if self.window else 24
+        if hours == 24:
+            return " per day"
+        return " in this hour" if hours == 1 else f" in these {hours:.3g} hours"
 
     @property
     def when(self) -> tuple[str, ...]:
-        window = self.counts.window
+        if not (window := self.window):
+            return ()
         riders, bikes = " and ".join(window.riders), " and ".join(window.bikes)
         kinds = ", ".join(filter(None, [riders and f"{riders} riders", bikes and f"{bikes} bikes"]))
         return tuple(filter(None, [window.date_label, window.hours_label, kinds.capitalize()]))
+
+    @property
+    def system(self) -> str:
+        """A name for headings, if one is known."""
+        return self.title or ("Citi Bike" if self.source.startswith("Citi Bike") else "")
+
+    @property
+    def is_cropped(self) -> bool:
+        """Whether some stations lie beyond the map."""
+        return not np.any([f.holds(self.stations_m) for f in self.basemap.frames], axis=0).all()
+
+    @property
+    def totals(self) -> str:
+        stations = self.surface.stations
+        rides = f"{stations['count'].sum():,.0f} {self.noun}"
+        if self.surface.measure == "net" and {"returns", "departures"} <= set(stations):
+            rides = (
+                f"{stations.returns.sum():,} returns and {stations.departures.sum():,} departures"
+            )
+        days = f" over {self.days:,} days" if self.days > 1 else ""
+        total = f"{rides}{days} at {len(stations):,} stations"
+        return f"Citywide, not only this map: {total}" if self.is_cropped else total
 
     @property
     def credits(self) -> tuple[str, ...]:
@@ -76,14 +98,9 @@ class Scene:
         if self.simulated:
             trips = f"{SIMULATED}, not real rides"
         tiles = f"Base map: {self.tiles.credit}" if self.tiles else ""
-        return tuple(filter(None, [trips, tiles, self.geography.credit]))
+        return tuple(filter(None, [trips, tiles, self.surface.geography.credit]))
 
     def caption(self, heading: str) -> str:
         """One line that names a figure, for its file's metadata."""
         stamp = SIMULATED if self.simulated else None
         return ", ".join(filter(None, [stamp, self.title, heading, *self.when]))
-
-    @property
-    def _busiest(self) -> list[tuple[str, Floats]]:
-        order = np.argsort(-np.abs(self.counts.count), kind="stable")[:300]
-        return [(self.counts.stations.names[index], self.stations_m[index]) for index in order]

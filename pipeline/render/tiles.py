@@ -1,21 +1,41 @@
-"""A base map from a tile service or a local raster, warped onto the map's grid."""
+"""A base map from a tile service or a local raster, warped onto the map's grid.
 
+Tiles come through contextily, but into a cache of our own: contextily's never expires, and writes
+each URL to disk, key and all.
+"""
+
+import hashlib
 import os
+import re
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import mercantile  # type: ignore[import-untyped]
 import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
 
 from pipeline.errors import ConfigError
 from pipeline.geo.grid import Grid
-from pipeline.progress import log
-from pipeline.render.redaction import redact
-from pipeline.render.sheet import Pixels
+from pipeline.progress import advance, log
 
-KEY_VARIABLE = "PIPELINE_TILE_KEY"
+KEY_VARIABLE, HIDDEN = "PIPELINE_TILE_KEY", "REDACTED"
+USER_AGENT = "bikeshare-demand-maps (static maps of bike-share demand)"
+MOST_TILES = 64
+TILE = 256  # pixels a side
+SHARPNESS = 1100  # the fewest pixels wanted along the map's long side
 LONG_SIDE = 1800  # pixels in the warped image
+FRESH_S = 30 * 86_400
+
+Pixels = NDArray[np.uint8]
+
+
+class Unusable(Exception):
+    """A failure whose message is safe to show."""
 
 
 @dataclass(frozen=True)
@@ -24,20 +44,18 @@ class Tiles:
     credit: str
 
 
-def fetch_tiles(spec: str, grid: Grid, cache: Path, timeout_s: float = 10) -> Tiles | None:
+def fetch_tiles(spec: str, grid: Grid, cache: Path | None, timeout_s: float = 10) -> Tiles | None:
     """`spec` is a provider's name, a {z}/{x}/{y} URL or a raster file.
 
     A mistake in `spec` is an error. A service or file that fails only costs the base map: there
-    is a warning, and the answer is None.
+    is a warning, and the answer is None. With no `cache`, no tile is kept.
     """
-    from pipeline.render.mosaic import Unusable, fetch_mosaic
-
     is_file = "://" not in spec and (os.sep in spec or os.path.isfile(spec))  # noqa: PTH113
     provider = None if is_file else _provider(spec)
     try:
         if provider is None:
             return _from_file(Path(spec), grid)
-        image, transform = fetch_mosaic(provider, grid, cache / "tiles", timeout_s)
+        image, transform = _mosaic(provider, grid, cache and cache / "tiles", timeout_s)
         return Tiles(
             _warped(np.moveaxis(image, 2, 0), transform, "EPSG:3857", grid), provider.attribution
         )
@@ -46,6 +64,26 @@ def fetch_tiles(spec: str, grid: Grid, cache: Path, timeout_s: float = 10) -> Ti
         cause = str(error) if isinstance(error, Unusable) or is_file else type(error).__name__
         log.warning("No base map from %s (%s). The maps use the plain one.", redact(spec), cause)
         return None
+
+
+def redact(spec: str) -> str:
+    """A `map.tiles` value without anything that could be a key.
+
+    Services put keys in the query, before the host and anywhere in the path, so all that stays
+    of a URL is its server and its {z}/{x}/{y} pattern. Provider names and files stay as they are.
+    """
+    if "://" not in spec:
+        return spec
+    try:
+        url = urlsplit(spec)
+    except ValueError:
+        return HIDDEN
+    server = url.netloc.rpartition("@")[2]
+    if re.search(r"@(?!\dx\b)", url.path + url.query + url.fragment):
+        server = HIDDEN  # a password with a / or ? in it ends the server's name early
+    pattern = re.compile(r"(\{\w+\})*(@\dx)?(\.(png|jpe?g|webp))?")
+    path = "/".join(part if pattern.fullmatch(part) else HIDDEN for part in url.path.split("/"))
+    return f"{url.scheme}://{server}{path}" + (f"?{HIDDEN}" if url.query else "")
 
 
 def _provider(spec: str) -> Any:
@@ -142,3 +180,93 @@ def _target(grid: Grid) -> dict[str, Any]:
         "width": width,
         "height": height,
     }
+
+
+def _mosaic(provider: Any, grid: Grid, cache: Path | None, timeout_s: float) -> tuple[Pixels, Any]:
+    """An RGB image in Web Mercator, and its affine transform."""
+    tiles = _covering(grid, provider.get("max_zoom", 19))
+    paths = [cache / f"{_digest(provider.build_url(*tile))}.png" for tile in tiles] if cache else []
+    cached = [_read(path) for path in paths] or [None] * len(tiles)
+    wanted = [i for i, image in enumerate(cached) if image is None or _is_stale(paths[i])]
+    fetched: dict[int, Image.Image] = {}
+    try:
+        for index in wanted:
+            advance("Fetching map tiles", len(fetched), len(wanted))
+            fetched[index] = _fetch(provider, tiles[index], timeout_s)
+    except Exception:
+        if any(image is None for image in cached):  # otherwise old tiles beat none
+            raise
+    images = [fetched.get(index, image) for index, image in enumerate(cached)]
+    if len(images) > 3 and len({image.tobytes() for image in images if image}) == 1:
+        raise Unusable("every tile is the same picture, as when a service refuses access")
+    for index in fetched if cache else ():
+        _write(fetched[index], paths[index])
+    return _joined(tiles, images)
+
+
+def _covering(grid: Grid, deepest: int) -> list[Any]:
+    """The tiles of the first zoom that is sharp enough, or the last with few enough."""
+    from rasterio.warp import transform_bounds
+
+    bounds = transform_bounds(f"EPSG:{grid.projection.epsg}", "EPSG:4326", *grid.bounds_m)
+    equator_m = 40_075_017 * np.cos(np.radians(bounds[1]))
+    pixel_m = max(grid.shape) * grid.cell_m / SHARPNESS
+    zoom = min(int(np.ceil(np.log2(equator_m / TILE / pixel_m))), deepest)
+    while len(tiles := list(mercantile.tiles(*bounds, zoom))) > MOST_TILES:
+        zoom -= 1
+    return tiles
+
+
+def _fetch(provider: Any, tile: Any, timeout_s: float) -> Image.Image:
+    """One at a time, since contextily cannot join tiles of unequal size."""
+    import contextily
+
+    west, south, east, north = mercantile.bounds(tile)
+    x, y, speck = (west + east) / 2, (south + north) / 2, (north - south) / 100
+    pixels, _ = contextily.bounds2img(
+        x,
+        y,
+        x + speck,
+        y + speck,
+        zoom=tile.z,
+        source=provider,
+        ll=True,
+        headers={"user-agent": USER_AGENT},
+        timeout=timeout_s,
+        max_retries=1,
+        use_cache=False,
+    )
+    image = Image.fromarray(pixels).resize((TILE, TILE))
+    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+
+
+def _joined(tiles: list[Any], images: list[Any]) -> tuple[Pixels, Any]:
+    from rasterio.transform import from_bounds
+
+    first, last = min(tiles), max(tiles)
+    mosaic = Image.new("RGB", ((last.x - first.x + 1) * TILE, (last.y - first.y + 1) * TILE))
+    for tile, image in zip(tiles, images, strict=True):
+        mosaic.paste(image, ((tile.x - first.x) * TILE, (tile.y - first.y) * TILE))
+    near, far = mercantile.xy_bounds(first), mercantile.xy_bounds(last)
+    return np.array(mosaic), from_bounds(near.left, far.bottom, far.right, near.top, *mosaic.size)
+
+
+def _digest(url: str) -> str:
+    return hashlib.sha256(url.encode()).hexdigest()[:32]
+
+
+def _is_stale(path: Path) -> bool:
+    return time.time() - path.stat().st_mtime > FRESH_S
+
+
+def _read(path: Path) -> Image.Image | None:
+    with suppress(OSError), Image.open(path) as image:
+        return image.convert("RGB")
+    return None
+
+
+def _write(image: Image.Image, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(f".{os.getpid()}.part")
+    image.save(partial, "PNG")
+    partial.replace(path)

@@ -1,83 +1,100 @@
 """Small scenes with a known surface, and ways to read a figure back."""
 
+from dataclasses import replace
 from datetime import date, timedelta
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
-from scipy.spatial import KDTree
 
-from pipeline.counts.station_counts import Events, StationCounts, Stations
 from pipeline.counts.window import Window
-from pipeline.demand.scale import ASINH, LOG
-from pipeline.demand.surface import Surface
-from pipeline.geo.grid import Grid
-from pipeline.geo.land import load_geography
+from pipeline.demand.model import fit_model
+from pipeline.demand.surface import make_surface
 from pipeline.geo.projection import Projection
-from pipeline.render.images import rasterise
-from pipeline.render.page import COLUMN, GUTTER, MARGIN, map_size
+from pipeline.render.figures import draw_map
+from pipeline.render.layers import map_layers
 from pipeline.render.scene import Scene
-from pipeline.render.sheet import DPI
 
-MIDTOWN, CHICAGO = (-73.985, 40.745), (-87.65, 41.88)
+MIDTOWN, CHICAGO = (-73.985, 40.745), (-87.72, 41.88)
 REACH_M = 800.0
 SCATTERED_M = np.random.default_rng(0).uniform(-1500, 1500, (25, 2))
 
 
 def make_scene(
-    centre=MIDTOWN, offsets_m=SCATTERED_M, measure="returns", days=1, rise=4.0, **options
+    centre=MIDTOWN,
+    offsets_m=SCATTERED_M,
+    measure="returns",
+    days=1,
+    rise=4.0,
+    mask=True,
+    names="Dock {} at $5 & $6",
+    extent=None,
+    **options,
 ):
     """The mean climbs by `rise` from -1 in the south-west corner to the north-east one."""
     longitude, latitude = np.array([centre]).T
     projection = Projection.around(longitude, latitude)
-    xy_m = projection.to_metres(longitude, latitude) + offsets_m
-    grid = Grid.covering(projection, (*xy_m.min(0) - 1500, *xy_m.max(0) + 1500), 20_000)
-    geography = load_geography(projection, xy_m)
-    distance_m = KDTree(xy_m).query(grid.centres_m)[0].reshape(grid.shape)
-    shown = (distance_m <= REACH_M) & ~geography.is_water(grid.centres_m).reshape(grid.shape)
-    shown |= not options.get("masked", True)
-    rows, columns = grid.shape
-    mean = rise * np.add.outer(np.linspace(0.7, 0, rows), np.linspace(0, 0.3, columns)) - 1
-    scale = ASINH if measure == "net" else LOG
-    bands = {
-        "mean": mean,
-        "variance": 0.05 + distance_m / 5000,
-        "sample": mean + 0.5,
-        "p90": scale.to_rides(mean + 1),
-        "chance": 1 / (1 + np.exp(-mean)),
-    }
-    surface = Surface(grid, scale, bands, shown, distance_m, REACH_M)
-    return Scene(_counts(projection.to_degrees(xy_m), measure, days), surface, geography, **options)
-
-
-def _counts(degrees, measure, days):
-    names = tuple(f"Dock {index} at $5 & $6" for index in range(len(degrees)))
-    returns, departures = np.random.default_rng(1).poisson(6, (2, days, len(names)))
-    dates = tuple(date(2024, 3, 19) + timedelta(day) for day in range(days))
-    hours = np.zeros(24, int)
-    return StationCounts(
-        window=Window(dates, timedelta(hours=8), timedelta(hours=12)),
-        measure=measure,
-        stations=Stations(names, names, *degrees.T, np.full(len(names), np.nan)),
-        is_open=np.ones(returns.shape, bool),
-        daily_returns=returns,
-        daily_departures=departures,
-        day_rides=returns + departures,
-        hourly_returns=hours,
-        hourly_departures=hours,
-        events=Events(*np.zeros((4, 0), int)),
-        excluded=(),
-        dockless=0,
+    degrees = projection.to_degrees(projection.to_metres(longitude, latitude) + offsets_m)
+    stations = pd.DataFrame(degrees, columns=["longitude", "latitude"]).assign(
+        name=[names.format(index) for index in range(len(degrees))],
+        count=np.random.default_rng(1).poisson(6 * days, len(degrees)),
+        open_days=days,
     )
+    model = fit_model(stations, measure=measure, fit=False)
+    surface = make_surface(
+        model,
+        cells=20_000,
+        reach_m=REACH_M,
+        mask=mask,
+        quantiles=[0.9],
+        threshold=10,
+        extent=extent,
+    )
+    rows, columns = surface.grid.shape
+    mean = rise * np.add.outer(np.linspace(0.7, 0, rows), np.linspace(0, 0.3, columns)) - 1
+    known = {
+        "mean": mean,
+        "sample": mean + 0.5,
+        "variance": 0.05 + surface.station_distance_m / 5000,
+    }
+    dates = tuple(date(2024, 3, 19) + timedelta(day) for day in range(days))
+    window = Window(dates, timedelta(hours=8), timedelta(hours=12))
+    return Scene(replace(surface, bands={**surface.bands, **known}), window, **options)
+
+
+def make_validation(scene):
+    rate = scene.surface.stations["rate"].to_numpy()
+    steps = np.linspace(0.1, 0.9, len(rate))
+    stations = {"predicted": rate * 0.9, "observed": rate, "residual": steps, "pit": steps}
+    variogram = {"distance_m": steps * 3000, "empirical": steps, "fitted": steps}
+    return SimpleNamespace(stations=pd.DataFrame(stations), variogram=pd.DataFrame(variogram))
+
+
+def draw(scene, name="mean"):
+    return draw_map(scene, map_layers(scene)[name])
+
+
+def texts(figure):
+    """Leaving out the ticks of an axis that is hidden."""
+    axes = [axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis) if not axis.get_visible()]
+    hidden = {text for axis in axes for text in axis.findobj(Text)}
+    return [t for t in figure.findobj(Text) if t.get_visible() and t.get_text() and t not in hidden]
 
 
 def words(figure):
-    return " ".join(text.get_text() for text in figure.findobj(Text))
+    return " ".join(text.get_text() for text in texts(figure))
 
 
-def colours_at(figure, scene, xy_m):
-    """The pixels of a single map at these places."""
-    west, _, east, north = scene.surface.grid.bounds_m
-    inch_m = (east - west) / scene.view(*map_size(scene)).box.width
-    inches = (xy_m - (west, north)) * (1, -1) / inch_m + (MARGIN + COLUMN + GUTTER, MARGIN)
-    x, y = (inches * DPI).astype(int).T
-    return np.asarray(rasterise(figure))[y, x].astype(int)
+def pixels(figure):
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    return np.asarray(canvas.buffer_rgba())[..., :3].astype(int)
+
+
+def colours_at(ax, xy_m):
+    """The pixels of a map at these places."""
+    image = pixels(ax.figure)
+    x, y = ax.transData.transform(xy_m).astype(int).T
+    return image[-1 - y, x]

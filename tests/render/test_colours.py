@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.demand.scale import ASINH, LOG
+from pipeline.demand.distributions import ASINH, LOG
 from pipeline.render.colours import change_scale, rides_scale, variance_scale
 
 

@@ -1,59 +1,62 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
+import geopandas
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.colors import to_rgb
-from matplotlib.lines import Line2D
-from matplotlib.text import Text
+from matplotlib.figure import Figure
+from matplotlib_scalebar.scalebar import ScaleBar
 
-from pipeline.render import maps, multiples, site_map
-from pipeline.render.clusters import split_into_frames
-from pipeline.render.diagnostics import coverage, draw_diagnostics
-from pipeline.render.images import rasterise
-from pipeline.render.labels import badge_positions
-from pipeline.render.page import map_size
-from pipeline.render.panel import GROUND, WATER
-from pipeline.render.sheet import Box
-from pipeline.render.subjects import MAPS, describe_map
-from tests.render.scenes import CHICAGO, REACH_M, SCATTERED_M, colours_at, make_scene, words
+from pipeline.errors import ConfigError
+from pipeline.render import lettering
+from pipeline.render.basemap import GROUND, WATER, Frame
+from pipeline.render.diagnostics import coverage
+from pipeline.render.figures import figure_makers
+from pipeline.render.layers import map_layers
+from pipeline.render.maps import plot_surface
+from pipeline.render.site_map import badge_positions, draw_sites
+from tests.render.scenes import (
+    CHICAGO,
+    REACH_M,
+    SCATTERED_M,
+    colours_at,
+    draw,
+    make_scene,
+    make_validation,
+    pixels,
+    texts,
+    words,
+)
 
 
 def colour_scale(scene, name):
-    return describe_map(scene, name).panel.colours
-
-
-def diagnostics(scene):
-    count, steps = scene.counts.count * 1.0, np.linspace(0.1, 0.9, len(scene.counts.stations))
-    variogram = SimpleNamespace(distance_m=steps * 3000, empirical=steps, fitted=steps)
-    checks = SimpleNamespace(
-        predicted=count * 0.9, observed=count, residual=steps, pit=steps, variogram=variogram
-    )
-    return draw_diagnostics(scene, checks)
+    return map_layers(scene)[name].colours
 
 
 def sites(scene, count=30):
     xy_m = scene.stations_m[0] + np.random.default_rng(0).normal(0, 900, (count, 2))
-    return site_map.draw_sites(scene, xy_m, np.arange(count) * 1.0, np.arange(count) % 3 == 0)
+    degrees = scene.surface.grid.projection.to_degrees(xy_m)
+    table = pd.DataFrame(degrees, columns=["longitude", "latitude"])
+    table = table.assign(expected=table.index * 1.0, extrapolated=table.index % 3 == 1)
+    return draw_sites(scene, map_layers(scene)["mean"], table)
 
 
-FIGURES = {
-    **{name: lambda scene, name=name: maps.draw_map(scene, name) for name in [*MAPS, "p90"]},
-    "chance": lambda scene: maps.draw_chance(scene, 10),
-    "change": lambda scene: maps.draw_change(scene, scene.surface.bands["mean"] / 5, "last week"),
-    "overview": multiples.draw_overview,
-    "hourly": lambda scene: multiples.draw_hourly(
-        scene, dict.fromkeys("abcde", scene.surface.bands["mean"])
-    ),
-    "sites": sites,
-    "diagnostics": diagnostics,
-}
+def makers(scene):
+    mean = scene.surface.bands["mean"]
+    layers = map_layers(scene, change=mean / 5, baseline="last week")
+    extras = {"quantiles": ["p90"], "hourly": dict.fromkeys("abcde", mean)}
+    figures = figure_makers(scene, layers, make_validation(scene), **extras)
+    return figures | {"sites": lambda: sites(scene)}
+
+
+LAYOUTS = ["variance", "overview", "hourly", "diagnostics", "sites"]
 SCENES = {
     "net": {"measure": "net", "days": 3},
-    "flat": {"rise": 0.0, "offsets_m": SCATTERED_M[:1]},
+    "flat": {"rise": 0.0, "offsets_m": SCATTERED_M / 50},
     "strip": {"centre": CHICAGO, "offsets_m": SCATTERED_M * (15, 0)},
-    "textbook": {"masked": False, "colour_range": (2, 9)},
+    "textbook": {"mask": False, "colour_range": (2, 9)},
 }
 
 
@@ -64,37 +67,36 @@ def scene():
 
 def share_coloured(scene, name, where, expected):
     """Stars and names cover a few of the cells."""
-    pixels = colours_at(
-        maps.draw_map(scene, name), scene, scene.surface.grid.centres_m[where.ravel()]
-    )
-    return np.mean(np.abs(pixels - expected).max(axis=1) <= 4)
+    drawn = colours_at(draw(scene, name).axes[0], scene.surface.grid.centres_m[where.ravel()])
+    return np.mean(np.abs(drawn - expected).max(axis=1) <= 4)
 
 
 def assert_text_is_on_the_page_and_apart(figure):
-    boxes = [text.get_window_extent() for text in figure.findobj(Text) if text.get_text()]
+    boxes = [text.get_window_extent() for text in texts(figure) if not text.get_rotation() % 90]
     for index, box in enumerate(boxes):
         assert figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max)
         assert not box.padded(-3).count_overlaps([other.padded(-3) for other in boxes[:index]])
 
 
-@pytest.mark.parametrize("name", FIGURES)
+@pytest.mark.parametrize("name", [*LAYOUTS, "mean", "p90", "chance", "change"])
 def test_every_figure_says_when_and_whether_simulated(scene, name):
     title = r"Rides at $1 \frac or $2 in Łódź, " + "a long title " * 9
-    figure = FIGURES[name](replace(scene, simulated=True, title=title, notes=("Assumes 25 docks",)))
+    noted = replace(scene.surface, notes=("Assumes 25 docks",))
+    figure = makers(replace(scene, surface=noted, simulated=True, title=title))[name]()
     for phrase in ("Simulated trips", "19 March 2024", "08:00–12:00", "Assumes 25 docks", r"\frac"):
         assert phrase in words(figure)
-    stamp = (np.asarray(rasterise(figure)) == (194, 26, 26)).all(axis=2)
+    stamp = (pixels(figure) == (194, 26, 26)).all(axis=2)
     assert stamp.sum() > 2000
     assert_text_is_on_the_page_and_apart(figure)
-    assert "simulated" not in words(FIGURES[name](scene)).lower()
+    assert "simulated" not in words(makers(scene)[name]()).lower()
 
 
 @pytest.mark.parametrize("case", SCENES)
 @pytest.mark.filterwarnings("error")
 def test_awkward_scenes_give_tidy_figures(case):
-    scene = make_scene(**SCENES[case])
-    for draw in FIGURES.values():
-        assert_text_is_on_the_page_and_apart(draw(scene))
+    figures = makers(make_scene(**SCENES[case]))
+    for name in LAYOUTS:
+        assert_text_is_on_the_page_and_apart(figures[name]())
 
 
 @pytest.mark.parametrize("name", ["mean", "variance", "sample"])
@@ -108,27 +110,27 @@ def test_each_place_has_the_colour_that_the_legend_gives_its_value(scene, name):
 
 def test_water_and_far_ground_are_left_unpainted(scene):
     surface = scene.surface
-    water = scene.geography.is_water(surface.grid.centres_m).reshape(surface.grid.shape)
+    water = scene.surface.geography.is_water(surface.grid.centres_m).reshape(surface.grid.shape)
     near = surface.station_distance_m < REACH_M
     assert share_coloured(scene, "mean", water & near, np.multiply(to_rgb(WATER), 255)) > 0.85
     assert share_coloured(scene, "mean", ~water & ~near, np.multiply(to_rgb(GROUND), 255)) > 0.9
 
 
 def test_the_textbook_form_paints_the_water():
-    scene = make_scene(masked=False, rise=0.0)
-    water = scene.geography.is_water(scene.surface.grid.centres_m)
+    scene = make_scene(mask=False, rise=0.0)
+    water = scene.surface.geography.is_water(scene.surface.grid.centres_m)
     assert share_coloured(scene, "mean", water, colour_scale(scene, "mean").colours[0]) > 0.85
 
 
 def test_another_city_shows_no_water():
-    pixels = np.asarray(rasterise(maps.draw_map(make_scene(CHICAGO), "mean")))
-    assert not (pixels == np.multiply(to_rgb(WATER), 255).round()).all(axis=2).any()
+    drawn = pixels(draw(make_scene(CHICAGO)))
+    assert not (drawn == np.multiply(to_rgb(WATER), 255).round()).all(axis=2).any()
 
 
 def test_stars_stand_on_the_stations():
     scene = make_scene(CHICAGO)
-    pixels = colours_at(maps.draw_map(scene, "variance"), scene, scene.stations_m)
-    assert np.mean(pixels.min(axis=1) > 240) > 0.9
+    drawn = colours_at(draw(scene, "variance").axes[0], scene.stations_m)
+    assert np.mean(drawn.min(axis=1) > 240) > 0.9
 
 
 def test_mean_and_sample_share_a_scale_clipped_at_zero(scene):
@@ -138,39 +140,78 @@ def test_mean_and_sample_share_a_scale_clipped_at_zero(scene):
     assert scale.high >= np.nanquantile(scene.surface.masked("sample"), 0.998)
 
 
-def test_net_is_centred_on_zero_and_worded_per_day():
+def test_net_is_centred_on_zero_and_names_its_hours():
     scale = colour_scale(make_scene(measure="net", days=3), "mean")
     assert scale.low == -scale.high
-    assert scale.title == "Typical net returns per station per day"
+    assert scale.title == "Typical net returns per station in these 4 hours"
 
 
 def test_the_scale_bar_is_true(scene):
-    (bar,) = maps.draw_map(scene, "mean").findobj(lambda artist: artist.get_gid() == "scale bar")
-    west, _, east, _ = scene.surface.grid.bounds_m
-    inches = np.nanmax(bar.get_xdata()) - np.nanmin(bar.get_xdata())
-    assert inches / scene.view(*map_size(scene)).box.width * (east - west) == pytest.approx(500)
+    ax = draw(scene).axes[0]
+    (bar,) = ax.findobj(ScaleBar)
+    drawn, box = pixels(ax.figure)[::-1], bar.info.window_extent
+    inked = (drawn[int(box.y0) : int(box.y1), int(box.x0) : int(box.x1)] < 110).all(axis=2)
+    length_m = inked.sum(axis=1).max() * np.ptp(ax.get_xlim()) / ax.bbox.width
+    assert (length_m, bar.info.scale_text) == (pytest.approx(500, rel=0.02), "500 m")
+
+
+def test_geopandas_draws_in_the_right_place_on_top(scene):
+    for ax in (draw(scene).axes[0], plot_surface(scene.surface, ax=Figure().subplots())):
+        points = geopandas.GeoSeries.from_xy([-73.99, -73.98], [40.75, 40.742], crs=4326)
+        points, limits = points.to_crs(scene.surface.crs), ax.axis()
+        points.buffer(90).plot(ax=ax, color="#00ff00")
+        assert colours_at(ax, points.get_coordinates().to_numpy()).tolist() == [[0, 255, 0]] * 2
+        assert ax.axis() == limits
+
+
+def test_plotting_an_unknown_band_lists_the_known_ones(scene):
+    with pytest.raises(ConfigError, match="mean, variance, sample"):
+        plot_surface(scene.surface, "median")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_name_that_no_font_can_draw_is_left_off(caplog):
+    lettering._warn_of_missing_font.cache_clear()
+    unassigned = "\u0378"
+    figure = draw(make_scene(CHICAGO, names=unassigned + " Dock {}", title=unassigned))
+    pixels(figure)
+    assert unassigned not in words(figure) and "Dock" not in words(figure)
+    assert caplog.text.count("no installed font") == 1
+
+
+def test_arabic_runs_from_right_to_left():
+    def inked_heights(text):
+        figure = Figure((2, 1))
+        figure.text(0.1, 0.4, text, **lettering.HEADING.of(text))
+        columns = (pixels(figure) < 128).all(axis=2).sum(axis=0)
+        return columns[columns > 0]
+
+    heights = inked_heights("ا د")  # a tall stroke, and then a low hook
+    assert heights[-3:].max() > 1.3 * heights[:-4].max()
 
 
 def test_far_apart_towns_get_a_frame_each_and_lose_nothing():
     towns = np.vstack([SCATTERED_M + shift for shift in [(0, 0), (14_000, 0), (40_000, -50_000)]])
     scene = make_scene(CHICAGO, towns)
-    frames = split_into_frames(scene, describe_map(scene, "mean").panel, map_size(scene))
-    views = [frame.scene.view(*frame.size) for frame in frames]
-    assert [view.holds(view.stations).sum() for view in views] == [25, 25, 25]
-    assert sum(view.surface.shown.sum() for view in views) == scene.surface.shown.sum()
-    assert [view.metres_per_inch for view in views] == pytest.approx([views[0].metres_per_inch] * 3)
-    assert "framed separately" in words(maps.draw_map(scene, "mean"))
+    figure = draw(scene)
+    maps, frames = figure.axes[:3], scene.basemap.frames
+    assert [frame.holds(scene.stations_m).sum() for frame in frames] == [25, 25, 25]
+    painted = scene.surface.grid.centres_m[scene.surface.shown.ravel()]
+    assert sum(frame.holds(painted).sum() for frame in frames) == len(painted)
+    scales = [np.ptp(ax.get_xlim()) / ax.bbox.width for ax in maps]
+    assert scales == pytest.approx([scales[0]] * 3)
+    assert "framed separately" in words(figure)
 
 
 def test_of_many_sites_the_best_are_drawn_and_the_map_says_so(scene):
     figure = sites(scene, 100_000)
-    assert "The best 1,000 of" in words(figure)
+    assert "The best 100 of" in words(figure)
     assert "99,999.0" in words(figure)
-    assert sum(len(line.get_xdata()) for line in figure.findobj(Line2D)) < 1200
+    assert sum(len(line.get_xdata()) for line in figure.axes[0].lines) < 250
 
 
 def test_badges_for_coincident_sites_stay_apart_and_inside():
-    badges = badge_positions(np.full((10, 2), 0.05), Box(0, 0, 5, 5), diameter=0.17)
+    badges = badge_positions(np.full((10, 2), 0.05), Frame("", (0, 0, 5, 5)), diameter_m=0.17)
     gaps = np.linalg.norm(badges[:, None] - badges, axis=2)[np.triu_indices(10, 1)]
     assert gaps.min() >= 0.17 and badges.min() > 0.085
 
@@ -182,5 +223,5 @@ def test_coverage_counts_central_intervals():
 
 def test_drawing_leaves_matplotlib_as_it_was(scene):
     before = matplotlib.rcParams.copy()
-    rasterise(multiples.draw_overview(scene))
+    pixels(makers(scene)["overview"]())
     assert dict.items(matplotlib.rcParams) == dict.items(before)
