@@ -5,10 +5,12 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import blas
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from pipeline.arrays import Floats, Ints
+from pipeline.gp.arrays import Floats, Ints
+from pipeline.gp.kernels import Prior
 from pipeline.gp.likelihoods import Observations, StandIns
 
 _STRIP_CELLS = 32_768  # a strip and its temporaries stay in the processor's cache
@@ -48,6 +50,20 @@ class Data:
 
     def with_stand_ins(self, stand_ins: StandIns) -> "Data":
         return replace(self, stand_ins=stand_ins)
+
+    def noise(self, prior: Prior) -> Floats:
+        """What the covariance holds on its diagonal beyond the surface's variance."""
+        return prior.noise / self.weights + self.stand_ins.variances
+
+    def covariance(self, prior: Prior) -> Floats:
+        """The lower triangle of C = K + features features' + noise."""
+        covariance = np.zeros((len(self), len(self)))
+        for rows, distance in self.distance_strips():
+            covariance[rows, : rows.stop] = prior.kernel.at(distance)
+        np.einsum("ii->i", covariance)[:] += self.noise(prior)
+        if self.features.size:
+            blas.dsyrk(1.0, self.features, beta=1.0, c=covariance.T, overwrite_c=True)
+        return covariance
 
     def distance_strips(self) -> Iterator[tuple[slice, Floats]]:
         """The lower triangle of the distance matrix, a few rows at a time."""

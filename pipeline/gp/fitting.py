@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from pipeline.arrays import Floats
+from pipeline.gp.arrays import Flags, Floats
 from pipeline.gp.data import Data, compact_groups, nearest_to, spread_out
+from pipeline.gp.exact import SETTLED_SHIFT, Solution
+from pipeline.gp.kernels import Prior
 from pipeline.gp.likelihoods import Observations, StandIns
 from pipeline.gp.posterior import EXACT_POINTS, Posterior
-from pipeline.gp.prior import Prior
-from pipeline.gp.solution import SETTLED_SHIFT, Solution
-from pipeline.threads import own_threads
+from pipeline.gp.threads import own_threads
 
 _SMALL = 320  # up to here the exact likelihood is as cheap as blocks
 _SEVERAL_STARTS = 1000  # up to here a step costs milliseconds
@@ -89,7 +89,7 @@ class _Objective:
         terms, shifts, revised = [hyperprior.terms(prior.log_parameters)], [], []
         for part in parts:
             solution = Solution(prior, part)
-            terms.append((solution.log_likelihood, *solution.gradient_and_information()))
+            terms.append((solution.log_likelihood, *gradient_and_information(solution)))
             shifts.append(solution.revision.shift)
             revised.append(solution.revised_data)
         value, gradient, information = (
@@ -140,6 +140,30 @@ def fit(
     return Fit(posterior, tuple(np.compress(touching, start.parameter_names).tolist()))
 
 
+def gradient_and_information(solution: Solution) -> tuple[Floats, Floats]:
+    """Equation 5.9 for the log parameters, and the average information (Gilmour et al. 1995).
+
+    With D a derivative of C, both need only D alpha and the trace of Q D.
+    """
+    prior, alpha, q = solution.prior, solution.alpha, solution.q
+    count = len(prior.log_parameters)
+    d_alpha, traces = np.zeros((count, len(alpha))), np.zeros(count)
+    for rows, distance in solution.data.distance_strips():
+        q_strip = q[rows, : rows.stop].copy()
+        q_strip[:, rows] /= 2
+        for i, d in enumerate(prior.kernel.derivatives(distance)):
+            traces[i] += 2 * np.vdot(q_strip, d)
+            d_alpha[i, rows] += d @ alpha[: rows.stop]
+            d_alpha[i, : rows.start] += alpha[rows] @ d[:, : rows.start]
+    noise = prior.noise / solution.data.weights
+    d_alpha[-1], traces[-1] = noise * alpha, noise @ q.diagonal()
+    return (d_alpha @ alpha - traces) / 2, d_alpha @ solution.solve(d_alpha.T) / 2
+
+
+def _are_lengths(prior: Prior) -> Flags:
+    return np.char.endswith(prior.parameter_names, "length_scale")
+
+
 def _widest(prior: Prior, data: Data) -> Floats:
     """The least and the greatest parameters, wide about the data's own scales."""
     places = np.unique(data.x, axis=0)
@@ -148,15 +172,13 @@ def _widest(prior: Prior, data: Data) -> Floats:
     spacing = np.median(KDTree(places).query(places, k=[2])[0])
     size = np.linalg.norm(np.ptp(places, axis=0))
     mean_square = np.mean((data.stand_ins.values - prior.mean) ** 2)
-    variance = (mean_square if mean_square > 1e-24 else 1) * np.array([1e-6, 1e3])
-    term = [variance, np.array([spacing / 10, size * 100])]
-    return np.array([*term * len(prior.kernel.terms), variance]).T
+    variances = (mean_square if mean_square > 1e-24 else 1) * np.array([[1e-6], [1e3]])
+    return np.where(_are_lengths(prior), [[spacing / 10], [size * 100]], variances)
 
 
 def _starts(start: Prior, bounds: Floats) -> list[Prior]:
     """The given prior, then with shorter and longer length scales."""
-    is_length = np.arange(len(start.log_parameters)) % 2
-    logs = (start.log_parameters + is_length * shift for shift in (0, -1.5, 1.5))
+    logs = (start.log_parameters + _are_lengths(start) * shift for shift in (0, -1.5, 1.5))
     return [start.with_log_parameters(np.clip(log, *bounds)) for log in logs]
 
 

@@ -1,13 +1,13 @@
-"""Stationary kernels of Euclidean distance, and their sums."""
+"""Stationary kernels of Euclidean distance, their sums, and the prior that they make."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, sqrt
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from pipeline.arrays import Floats
+from pipeline.gp.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,14 @@ class Term:
     def at(self, distance: Floats) -> Floats:
         return self.variance * SHAPES[self.shape].correlation(self._scaled(distance))
 
-    def elasticity(self, distance: Floats) -> Floats:
-        return SHAPES[self.shape].elasticity(self._scaled(distance))
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {"variance": self.variance, "length_scale": self.length_scale}
+
+    def derivatives(self, distance: Floats) -> tuple[Floats, Floats]:
+        """With respect to the log of each parameter."""
+        covariance = self.at(distance)
+        return covariance, covariance * SHAPES[self.shape].elasticity(self._scaled(distance))
 
     def _scaled(self, distance: Floats) -> Floats:
         return distance * (SHAPES[self.shape].stretch / self.length_scale)
@@ -83,11 +89,8 @@ class Kernel:
         return sum(others, first)
 
     def derivatives(self, distance: Floats) -> Iterator[Floats]:
-        """With respect to each term's log variance and log length scale, in turn."""
         for term in self.terms:
-            covariance = term.at(distance)
-            yield covariance
-            yield covariance * term.elasticity(distance)
+            yield from term.derivatives(distance)
 
 
 def rbf(variance: float = 1.0, length_scale: float = 1.0) -> Kernel:
@@ -98,3 +101,33 @@ def rbf(variance: float = 1.0, length_scale: float = 1.0) -> Kernel:
 def matern(variance: float = 1.0, length_scale: float = 1.0, nu: float = 1.5) -> Kernel:
     """The Matérn kernel with `nu` 0.5, 1.5 or 2.5."""
     return Kernel((Term(f"matern{2 * nu:g}2", variance, length_scale),))
+
+
+@dataclass(frozen=True)
+class Prior:
+    """t = mean + y(x) + features · w + ε, with y ~ GP(0, kernel), w ~ N(0, I), ε ~ N(0, noise)."""
+
+    kernel: Kernel
+    noise: float
+    mean: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.noise < inf:
+            raise ValueError("the noise variance must be positive and finite")
+
+    @property
+    def parameter_names(self) -> list[str]:
+        terms = enumerate(self.kernel.terms)
+        return [*(f"kernel[{n}].{name}" for n, term in terms for name in term.parameters), "noise"]
+
+    @property
+    def log_parameters(self) -> Floats:
+        values = [value for term in self.kernel.terms for value in term.parameters.values()]
+        return np.log([*values, self.noise])
+
+    def with_log_parameters(self, logs: Floats) -> "Prior":
+        values = iter(np.exp(logs).tolist())
+        terms = [
+            Term(t.shape, **{p: next(values) for p in t.parameters}) for t in self.kernel.terms
+        ]
+        return replace(self, kernel=Kernel(tuple(terms)), noise=next(values))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
-from pipeline.arrays import Floats, Ints
+from pipeline.gp.arrays import Floats, Ints
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(20)
 _LEAST_PRECISION = 1e-5  # of a stand-in: a zero where nothing was expected says next to nothing

@@ -8,18 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from pipeline.arrays import Floats, Ints
+from pipeline.gp.approximate import MOST_DIMENSIONS, Patch, expanded_update, overlapping_patches
+from pipeline.gp.arrays import Floats, Ints
 from pipeline.gp.data import Data, as_features, as_rows
+from pipeline.gp.exact import Solution
+from pipeline.gp.kernels import Prior
 from pipeline.gp.likelihoods import Observations
-from pipeline.gp.patch import Patch, overlapping_patches
-from pipeline.gp.prior import Prior
-from pipeline.gp.solution import Solution
-from pipeline.gp.waves import Waves
-from pipeline.threads import own_threads
+from pipeline.gp.sampling import Waves
+from pipeline.gp.threads import own_threads
 
 EXACT_POINTS = 4000  # past this, each district is conditioned on its surroundings alone
 GRID_TOLERANCE = 4e-4
 MOST_SAMPLE_VALUES = 50_000_000
+_CHUNK = 1024
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,13 @@ class Posterior:
         return cls(solution.prior, solution.data, (Patch(solution, rows, rows),))
 
     @property
+    def is_exact(self) -> bool:
+        return len(self.patches) == 1
+
+    @property
     def log_likelihood(self) -> float | None:
         """The log marginal likelihood; None past `EXACT_POINTS`."""
-        return self.patches[0].solution.log_likelihood if len(self.patches) == 1 else None
+        return self.patches[0].solution.log_likelihood if self.is_exact else None
 
     @property
     def feature_weights(self) -> Floats:
@@ -94,15 +99,50 @@ class Posterior:
                 rows, features, lambda w: w.on_grid(axes), samples, seed, tolerance, pool
             )
 
+    def means(
+        self,
+        values: Floats,
+        points: ArrayLike,
+        features: ArrayLike | None = None,
+        *,
+        tolerance: float = 0.0,
+    ) -> Floats:
+        """Points x columns: the mean, from zero, had each column of `values` been observed."""
+        rows = as_rows(points)
+        columns, means = as_features(features, len(rows)), np.empty((len(rows), values.shape[1]))
+        with own_threads() as pool:
+            for patch, own in self._assign(rows):
+                known = values[patch.members]
+                means[own], _ = _update(
+                    patch.solution, known, rows[own], columns[own], tolerance, pool
+                )
+        return means
+
+    @own_threads()
+    def covariance(
+        self, points: ArrayLike, features: ArrayLike | None = None
+    ) -> tuple[Floats, Floats]:
+        """The surface's mean and joint covariance. Points of two patches count as unrelated."""
+        rows = as_rows(points)
+        columns = as_features(features, len(rows))
+        mean, covariance = np.empty(len(rows)), np.zeros((len(rows), len(rows)))
+        for patch, picked in self._assign(rows):
+            own = np.arange(len(rows))[picked]
+            k = patch.solution.cross_covariance(rows[own], columns[own])
+            before = self.prior.kernel(rows[own], rows[own]) + columns[own] @ columns[own].T
+            mean[own] = self.prior.mean + k @ patch.solution.alpha
+            covariance[np.ix_(own, own)] = before - k @ patch.solution.solve(k.T)
+        return mean, covariance
+
     def held_out(self, groups: ArrayLike | None = None) -> Prediction:
         """Each training point predicted without its group; by default, without itself alone."""
         labels = np.arange(len(self.data)) if groups is None else np.asarray(groups)
         codes = np.unique(labels, return_inverse=True)[1]
-        return self._gathered(lambda patch: patch.held_out(codes))
+        return self._gathered(lambda patch: patch.solution.held_out(codes[patch.members]))
 
     def at_training_points(self) -> Prediction:
         """What `predict` gives there, for next to nothing."""
-        return self._gathered(Patch.at_members)
+        return self._gathered(lambda patch: patch.solution.at_own_points())
 
     @own_threads()
     def _gathered(self, answer: Callable[[Patch], tuple[Floats, Floats]]) -> Prediction:
@@ -122,7 +162,7 @@ class Posterior:
         tolerance: float,
         pool: Executor,
     ) -> Prediction:
-        """Equations 2.25 and 2.26. A sample is a prior draw moved to fit the data (Matheron)."""
+        """A sample is a prior draw moved to fit the data (Matheron)."""
         features, prior, data = as_features(given_features, len(points)), self.prior, self.data
         if (points.shape[1], features.shape[1]) != (data.x.shape[1], data.features.shape[1]):
             raise ValueError("new points need the dimensions and features of the training points")
@@ -139,11 +179,11 @@ class Posterior:
         noise = rng.normal(size=drawn.shape) * (np.arange(samples + 1) > 0)
         variance = prior.kernel.variance + (features**2).sum(axis=1)
         for patch, rows in self._assign(points):
-            errors = noise[patch.members] * np.sqrt(patch.solution.noise)[:, None]
+            errors = noise[patch.members] * np.sqrt(patch.solution.data.noise(prior))[:, None]
             observed = patch.solution.data.stand_ins.values[:, None]
             residuals = observed - prior.mean - drawn[patch.members] - errors
-            update, explained = patch.project(
-                residuals, points[rows], features[rows], tolerance, pool
+            update, explained = _update(
+                patch.solution, residuals, points[rows], features[rows], tolerance, pool
             )
             values[rows] += prior.mean + update
             variance[rows] -= explained
@@ -151,12 +191,28 @@ class Posterior:
 
     def _assign(self, points: Floats) -> Iterator[tuple[Patch, Ints | slice]]:
         """A point belongs to the patch of its nearest training point."""
-        if len(self.patches) == 1:
+        if self.is_exact:
             yield self.patches[0], slice(None)
             return
         _, nearest = KDTree(self.data.x).query(points)
         for patch in self.patches:
             yield patch, np.flatnonzero(np.isin(nearest, patch.core))
+
+
+def _update(
+    solution: Solution,
+    residuals: Floats,
+    points: Floats,
+    features: Floats,
+    tolerance: float,
+    pool: Executor,
+) -> tuple[Floats, Floats]:
+    if tolerance and len(points) > _CHUNK and points.shape[1] <= MOST_DIMENSIONS:
+        return expanded_update(solution, residuals, points, features, tolerance, pool)
+    chunks = np.array_split(np.arange(len(points)), len(points) // _CHUNK + 1)
+    parts = [solution.update(residuals, points[rows], features[rows]) for rows in chunks]
+    means, variances = map(np.concatenate, zip(*parts, strict=True))
+    return means, variances
 
 
 def grid_points(axes: Sequence[Floats]) -> Floats:

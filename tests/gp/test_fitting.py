@@ -7,7 +7,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from pipeline import gp
 from pipeline.gp.data import Data
-from pipeline.gp.solution import Solution
+from pipeline.gp.exact import Solution
+from pipeline.gp.fitting import gradient_and_information
 from tests.gp.cases import KERNELS, reference, scattered
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -18,7 +19,7 @@ every_kernel = pytest.mark.parametrize("kernel", KERNELS.values(), ids=KERNELS)
 def test_gradient_matches_scikit_learn(kernel):
     x, t = scattered(300)
     prior = gp.Prior(kernel, 0.1)
-    gradient, _ = Solution(prior, Data.checked(x, gp.Gaussian(t), None)).gradient_and_information()
+    gradient, _ = gradient_and_information(Solution(prior, Data.checked(x, gp.Gaussian(t), None)))
     _, expected = reference(prior, x, t).log_marginal_likelihood(prior.log_parameters, True)
     assert gradient == pytest.approx(expected, abs=0.01)
 

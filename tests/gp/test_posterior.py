@@ -137,3 +137,14 @@ def test_patches_stay_close_to_the_exact_posterior(monkeypatch):
 def test_bad_arguments_are_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call(gp.Prior(gp.rbf(), 0.1))
+
+
+def test_joint_covariance_and_other_columns_match_scikit_learn():
+    (x, t), (new, _) = scattered(80), scattered(30, seed=1)
+    prior = gp.Prior(KERNELS["sum"], 0.1)
+    posterior = gp.condition(prior, x, gp.Gaussian(t))
+    mean, covariance = reference(prior, x, t).predict(new, return_cov=True)
+    assert posterior.covariance(new)[0] == pytest.approx(mean)
+    assert posterior.covariance(new)[1] == pytest.approx(covariance - 0.1 * np.eye(30), abs=1e-8)
+    columns = np.c_[t**2, x[:, 0]]
+    assert posterior.means(columns, new) == pytest.approx(reference(prior, x, columns).predict(new))

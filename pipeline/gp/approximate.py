@@ -1,8 +1,11 @@
-"""w'k(p) and k(p)'Q k(p) at very many points p, in time linear in their number.
+"""Two approximations to exact.py: for very many new points, and for very many observations.
 
-Within a box, the covariance to a distant training point is smooth, so a low-degree polynomial
-stands in for it. Halving the box again and again folds ever more training points into the
-polynomial, until only the few close ones need the kernel itself.
+An expansion gives w'k(p) and k(p)'Q k(p) in time linear in the number of points. Within a box,
+the covariance to a distant training point is smooth, so a low-degree polynomial stands in for it.
+Halving the box again and again folds ever more training points into the polynomial, until only the
+few close ones need the kernel itself.
+
+A patch answers for one district, conditioned on that and its surroundings alone.
 """
 
 from collections.abc import Iterator
@@ -15,17 +18,54 @@ from math import inf
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
-from pipeline.arrays import Flags, Floats, Ints
-from pipeline.gp.data import halves, strips
-from pipeline.gp.kernels import Kernel
+from pipeline.gp.arrays import Flags, Floats, Ints
+from pipeline.gp.data import Data, compact_groups, halves, nearest_to, spread_out, strips
+from pipeline.gp.exact import Solution
+from pipeline.gp.kernels import Kernel, Prior
 
 MOST_DIMENSIONS = 3
+_CORE, _HALO, _ANCHORS = 700, 700, 200
 _ORDER = 9
 _LEAF_POINTS = 1024
 _MOST_CLOSE = 0.3  # with more of its basis this close, a box gains less than narrowing costs
 _ERRORS_ADDING_UP = 50  # those of single training points, over all the boxes that hold a place
 _BRANCH_LEVELS = 3  # the boxes at this depth are shared among threads
 _ALWAYS_NEAR = 1.25  # in half-widths from the centre: a narrow peak could hide between the nodes
+
+
+@dataclass(frozen=True)
+class Patch:
+    solution: Solution
+    members: Ints  # the rows of all the data that the solution holds; the core's come first
+    core: Ints  # the rows that this patch answers for
+
+
+def overlapping_patches(prior: Prior, data: Data) -> tuple[Patch, ...]:
+    """Districts, each conditioned on its neighbours too and on a thin sample of everywhere."""
+    anchors = spread_out(data.x, _ANCHORS)
+    patches = []
+    for core in compact_groups(data.x, _CORE):
+        halo = nearest_to(data.x[core], data.x, len(core) + _HALO)
+        members = np.concatenate([core, np.setdiff1d(np.union1d(halo, anchors), core)])
+        patches.append(Patch(Solution(prior, data[members]).settled(), members, core))
+    return tuple(patches)
+
+
+def expanded_update(
+    solution: Solution,
+    residuals: Floats,
+    points: Floats,
+    features: Floats,
+    tolerance: float,
+    pool: Executor,
+) -> tuple[Floats, Floats]:
+    """`Solution.update` to within `tolerance`. The features' part of k is added exactly."""
+    known, count = solution.data.features, residuals.shape[1]
+    weights = solution.solve(np.hstack([residuals, known]))
+    expansion = Expansion(solution.prior.kernel, solution.data.x, weights, solution.q)
+    linear, quadratic = expansion.evaluate(points, tolerance, pool)
+    whole = linear + features @ (known.T @ weights)
+    return whole[:, :count], quadratic + ((linear + whole)[:, count:] * features).sum(axis=1)
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,9 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 _MOST_THREADS = 4
-_LARGE_BLOCK = 30 << 20
 
 
 class _OneBlasThread:
@@ -46,7 +44,6 @@ _ONE_BLAS_THREAD = _OneBlasThread()
 @contextmanager
 def own_threads() -> Iterator[Executor]:
     """As many as BLAS was allowed, by OMP_NUM_THREADS say. Meanwhile BLAS keeps to one."""
-    np.empty(_LARGE_BLOCK, np.uint8)  # having freed this, glibc reuses smaller blocks' pages
     with _ONE_BLAS_THREAD as allowed:
         pool = ThreadPoolExecutor(min(allowed, _MOST_THREADS))
         try:
@@ -57,6 +54,4 @@ def own_threads() -> Iterator[Executor]:
 
 @cache
 def _blas() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401 (only libraries that are loaded can be found)
-
     return ThreadpoolController().select(user_api="blas")

@@ -11,7 +11,7 @@ from math import inf
 
 import numpy as np
 
-from pipeline.arrays import Floats
+from pipeline.gp.arrays import Floats
 from pipeline.gp.kernels import SHAPES, Kernel, Term
 
 _WAVES_PER_TERM = 512
