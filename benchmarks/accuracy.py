@@ -14,12 +14,10 @@ from sklearn.model_selection import KFold
 
 from benchmarks import inputs
 from pipeline.config.loading import load_config
-from pipeline.demand.forecast import NormalForecast
+from pipeline.demand.distributions import LOG, NormalForecast
 from pipeline.demand.model import fit_model
 from pipeline.demand.network import Network
-from pipeline.demand.scale import LOG
-from pipeline.demand.scores import covered, crps
-from pipeline.demand.settings import ModelSettings
+from pipeline.demand.validation import covered, crps
 
 FOLDS = 10
 WINDOWS = [
@@ -59,14 +57,14 @@ def scikit_learn(x, t, new):
 
 
 def peer(counts, train, test):
-    xy_km = Network.of(counts.stations).xy_m / 1000
-    mean, sd = scikit_learn(xy_km[train], np.log1p(counts.count[train]), xy_km[test])
+    xy_km = Network.of(counts).xy_m / 1000
+    mean, sd = scikit_learn(xy_km[train], np.log1p(counts["count"].to_numpy()[train]), xy_km[test])
     return NormalForecast(mean, sd, np.ones(len(test)), LOG)
 
 
 def ours(settings):
     def forecast(counts, train, test):
-        model = fit_model(counts, settings, train)
+        model = fit_model(counts, **settings, training=train)
         features = model.covariates.features(model.network.stations)[test]
         return model.forecast(model.posterior.predict(model.network.xy_m[test], features))
 
@@ -74,7 +72,7 @@ def ours(settings):
 
 
 def cross_validate(counts, forecaster):
-    observed = counts.count * 1.0
+    observed = counts["count"].to_numpy(float)
     marks = np.empty((3, len(observed)))
     for train, test in KFold(FOLDS, shuffle=True, random_state=0).split(observed):
         forecast = forecaster(counts, train, test)
@@ -100,8 +98,8 @@ def main():
     siting = load_config(inputs.ROOT / "configs/siting.yaml", trips="simulated").model
     models = {
         "peer": peer,
-        "default": ours(ModelSettings()),
-        "counts": ours(ModelSettings(likelihood="counts")),
+        "default": ours({}),
+        "counts": ours({"likelihood": "counts"}),
     }
     print("\n### Accuracy\n")
     print("| Window | Stations | Peer's CRPS | default | counts | siting |\n|" + "---|" * 6)
@@ -111,7 +109,7 @@ def main():
         counts = inputs.counts_for(
             trips, date, start, end, stations=inputs.STATION_FEED if has_feed else None
         )
-        tried = models | ({"siting": ours(siting)} if has_feed else {})
+        tried = models | ({"siting": ours(siting.model_dump())} if has_feed else {})
         results.append(marks := {name: cross_validate(counts, f) for name, f in tried.items()})
         changes = [
             change(marks[name], marks["peer"]) if name in marks else ""
@@ -119,7 +117,7 @@ def main():
         ]
         cells = (
             f"{label}, {date} {start}–{end}",
-            len(counts.stations),
+            len(counts),
             f"{marks['peer'].crps.mean():.3f}",
         )
         print("|", " | ".join(map(str, (*cells, *changes))), "|", flush=True)

@@ -10,7 +10,6 @@ from scipy.special import ndtri
 
 from benchmarks import inputs
 from pipeline.demand.model import fit_model
-from pipeline.demand.settings import ModelSettings
 from pipeline.ingest.simulator.truth import true_rate
 
 DAYTIME = (8, 12), (7, 10), (12, 16), (16, 19), (10, 14)
@@ -47,14 +46,17 @@ LIKE_DAYS = {
 }
 
 
-def against_truth(day, start, end, settings):
+def against_truth(day, start, end, likelihood):
     """The surface's root-mean-square error at the stations, and the share in its 90% band."""
     counts = inputs.counts_for("simulated", day, f"{start}:00", f"{end}:00")
-    model, hours = fit_model(counts, settings), (timedelta(hours=start), timedelta(hours=end))
-    rate = true_rate(counts.stations.longitude, counts.stations.latitude, day, *hours)
+    model, hours = (
+        fit_model(counts, likelihood=likelihood),
+        (timedelta(hours=start), timedelta(hours=end)),
+    )
+    rate = true_rate(counts.longitude.to_numpy(), counts.latitude.to_numpy(), day, *hours)
     fitted = model.posterior.at_training_points()
     mean, variance = model.family.to_scale(fitted.mean), fitted.variance
-    if settings.likelihood == "counts":  # its variance is of the log rate
+    if likelihood == "counts":  # its variance is of the log rate
         off = np.log(np.expm1(mean) / rate)
     else:
         off = mean - np.log1p(rate)
@@ -62,16 +64,19 @@ def against_truth(day, start, end, settings):
     return error, np.mean(np.abs(off) < ndtri(0.95) * np.sqrt(variance))
 
 
-def across_days(days, settings):
+def across_days(days, likelihood):
     """The hubs' wobble, the next day's share in the interval, and the median sd's range."""
-    shared = sorted(set.intersection(*({*counts.stations.ids} for counts in days)))
+    shared = sorted(set.intersection(*({*counts.station_id} for counts in days)))
     table = []
     for counts in days:
-        model, rows = fit_model(counts, settings), [*map(counts.stations.ids.index, shared)]
+        model, rows = (
+            fit_model(counts, likelihood=likelihood),
+            [*map(list(counts.station_id).index, shared)],
+        )
         fitted = model.posterior.at_training_points()
         low, high = map(model.forecast(fitted).quantile, (0.05, 0.95))
         typical = np.expm1(model.family.to_scale(fitted.mean))
-        table.append(np.array([counts.count, typical, low, high, fitted.variance**0.5])[:, rows])
+        table.append(np.array([counts["count"], typical, low, high, fitted.variance**0.5])[:, rows])
     count, typical, low, high, sd = np.moveaxis(table, 1, 0)
     level = count.sum(axis=1, keepdims=True) / count.sum(axis=1).mean()
     hubs = np.argsort(count.sum(axis=0))[-5:]
@@ -89,14 +94,14 @@ def like_days(system):
 
 
 def main():
-    models = {"default": ModelSettings(), "counts": ModelSettings(likelihood="counts")}
+    models = {"default": "log-normal", "counts": "counts"}
     print("\n### Against the simulated surface\n")
     print(
         "| Model | Error by day: mean | worst | at night: mean | 90% band holds |\n|" + "---|" * 5
     )
     by_day = np.array([start > 0 for _, start, _ in SIMULATED])
-    for name, settings in models.items():
-        error, held = np.array([against_truth(*window, settings) for window in SIMULATED]).T
+    for name, likelihood in models.items():
+        error, held = np.array([against_truth(*window, likelihood) for window in SIMULATED]).T
         figures = error[by_day].mean(), error[by_day].max(), error[~by_day].mean()
         print(f"| {name} |", *(f"{figure:.3f} |" for figure in figures), f"{held.mean():.0%} |")
     print("\n### Across like days\n")
@@ -105,6 +110,6 @@ def main():
     )
     for system in LIKE_DAYS:
         days = like_days(system)
-        for name, settings in models.items():
-            wobble, held, swing = across_days(days, settings)
+        for name, likelihood in models.items():
+            wobble, held, swing = across_days(days, likelihood)
             print(f"| {system} | {name} | {wobble:.2f}x | {held:.0%} | {swing:.2f}x |", flush=True)

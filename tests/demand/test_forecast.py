@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from pipeline.demand.families import LIKELIHOODS, NET
-from pipeline.demand.scores import covered, crps, pit
+from pipeline.demand.distributions import LIKELIHOODS, NET
+from pipeline.demand.validation import covered, crps, pit
 
 FAMILIES = {**LIKELIHOODS, "net": NET}
 MEAN = np.array([-1.7, 0.1, 1.0, 2.5, 4.5, 2.0])

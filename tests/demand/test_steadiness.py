@@ -6,12 +6,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pipeline.demand.families import LIKELIHOODS
 from pipeline.ingest.simulator.truth import true_rate
 from pipeline.run import analyse
+from tests.demand.frames import every_likelihood
 from tests.towns import hill, scatter, settings
-
-every_likelihood = pytest.mark.parametrize("likelihood", LIKELIHOODS)
 
 
 def test_the_first_example_finds_the_simulated_surface(tmp_path):
