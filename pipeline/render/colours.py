@@ -161,7 +161,7 @@ def _spread(
 ) -> list[float]:
     """The ends, and each candidate that crowds no tick chosen before it."""
     ticks = list(ends)
-    gap *= np.ptp(to_bar(np.array(ends)))
+    gap *= float(np.ptp(to_bar(np.array(ends))))
     for tick in candidates:
         if (
             ends[0] < tick < ends[1]

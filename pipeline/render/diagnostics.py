@@ -97,7 +97,9 @@ def _plot_variogram(ax: Axes, scene: Scene, validation: Validation) -> tuple[str
 
 
 def _from_zero(values: Floats) -> dict[float, str]:
-    return {tick: f"{tick:g}" for tick in even_ticks(0, np.max(np.asarray(values), initial=1e-3))}
+    return {
+        tick: f"{tick:g}" for tick in even_ticks(0, float(np.max(np.asarray(values), initial=1e-3)))
+    }
 
 
 def _set_axes(ax: Axes, titled_ticks: Mapping[str, Mapping[float, str]]) -> None:

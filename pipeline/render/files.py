@@ -12,11 +12,12 @@ import geopandas
 import numpy as np
 import pandas as pd
 
-from pipeline.demand.surface import Surface
 from pipeline.errors import ConfigError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from pipeline.demand.surface import Surface
 
 DPI = 150
 MOST_PIXELS = 60_000_000  # a map at 600 dpi has about 30 million
@@ -67,7 +68,7 @@ def _with_fonts(svg: bytes) -> bytes:
     return svg.replace(b"</style>", f"{rules}</style>".encode(), 1)
 
 
-def write_surface(surface: Surface, path: Path, tags: Mapping[str, str]) -> None:
+def write_surface(surface: "Surface", path: Path, tags: Mapping[str, str]) -> None:
     """One named float32 band for each of the surface's, with NaN as nodata where it is masked."""
     from rasterio.io import MemoryFile
     from rasterio.transform import Affine

@@ -5,6 +5,7 @@ that, and below whatever geopandas draws.
 """
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import shapely
@@ -13,7 +14,7 @@ from matplotlib.colorizer import ColorizingArtist
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path as Outline
 from matplotlib.patheffects import withStroke
-from matplotlib_scalebar.scalebar import ScaleBar
+from matplotlib_scalebar.scalebar import ScaleBar  # type: ignore[import-untyped]
 from shapely import Geometry
 
 from pipeline.arrays import Flags, Floats
@@ -165,7 +166,7 @@ def _plot_dots(ax: Axes, scene: Scene, layer: MapLayer, spacing_points: float) -
     plainest = 0.5 if layer.colours.palette == "signed" else 0
     order = np.argsort(np.abs(layer.colours.share(layer.values) - plainest), kind="stable")
     east, north = scene.stations_m[order].T
-    rim = {"edgecolors": "#8b9097", "linewidths": min(points / 14, 0.45)}
+    rim: dict[str, Any] = {"edgecolors": "#8b9097", "linewidths": min(points / 14, 0.45)}
     ax.scatter(
         east,
         north,

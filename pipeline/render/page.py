@@ -53,7 +53,8 @@ class Key:
 
 class Page(Figure):
     def __init__(self, scene: Scene, heading: str) -> None:
-        super().__init__(dpi=DPI, facecolor="white", layout="none")
+        super().__init__(dpi=DPI, facecolor="white")
+        self.set_layout_engine("none")
         self.set_label(scene.caption(heading))
         self.scene, self.heading = scene, heading
         self._to_fractions = Affine2D()

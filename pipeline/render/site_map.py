@@ -1,6 +1,6 @@
 """Candidate sites, ranked, over the map of typical rides."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pipeline.arrays import Floats
+from pipeline.arrays import Floats, Ints
 from pipeline.render.basemap import Frame
 from pipeline.render.figures import single_scale
 from pipeline.render.layers import MapLayer
@@ -81,7 +81,7 @@ def _plot_marks(ax: Axes, xy_m: Floats, key: Key) -> None:
     )
 
 
-def _plot_badges(ax: Axes, xy_m: Floats, badges_m: Floats, ranks: Sequence[int]) -> None:
+def _plot_badges(ax: Axes, xy_m: Floats, badges_m: Floats, ranks: Ints) -> None:
     leaders = np.stack([xy_m, badges_m, np.full_like(xy_m, np.nan)], axis=1).reshape(-1, 2)
     for colour, width in (("white", 1.6), (INK, 0.7)):
         ax.plot(*leaders.T, color=colour, lw=width, zorder=5.5)
@@ -91,7 +91,7 @@ def _plot_badges(ax: Axes, xy_m: Floats, badges_m: Floats, ranks: Sequence[int])
 
 
 def _write_ranking(
-    page: Page, top: float, title: str, values: Sequence[float], remarks: Sequence[str]
+    page: Page, top: float, title: str, values: Sequence[float], remarks: Iterable[str]
 ) -> float:
     y = page.paragraph(MARGIN, top, title, LABEL, COLUMN) + 0.14
     for rank, (value, remark) in enumerate(zip(values, remarks, strict=False), 1):
