@@ -81,7 +81,7 @@ def test_the_true_rate_runs_past_midnight():
 def test_stations_stand_apart_on_land_in_three_boroughs(cache):
     feed = pd.DataFrame(json.loads(simulated_stations_file(cache).read_text())["data"]["stations"])
     points = geopandas.GeoDataFrame(geometry=geopandas.points_from_xy(feed.lon, feed.lat), crs=4326)
-    boroughs = points.sjoin(geopandas.read_file(DATA / "borough.geojson"))["name"]
+    boroughs = points.sjoin(geopandas.read_parquet(DATA / "borough.parquet"))["name"]
     assert len(boroughs) == 790 and set(boroughs) == {"Manhattan", "Brooklyn", "Queens"}
     assert pdist(points.to_crs(32618).get_coordinates()).min() > 60
     assert set(feed.short_name) == set(read(SUNDAY, cache).end_station_id)
