@@ -118,7 +118,7 @@ def _degrees() -> Floats:
 
 @cache
 def _pull(ground: Ground) -> Floats:
-    return ground(*_degrees()) * np.asarray(simulated_stations().appeal)
+    return np.asarray(ground(*_degrees()) * simulated_stations().appeal)
 
 
 @cache
