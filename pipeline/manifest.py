@@ -5,13 +5,13 @@ from typing import Any
 
 from pipeline import __version__
 from pipeline.config.settings import Config
-from pipeline.render.redaction import redact
-from pipeline.result import Result
+from pipeline.render.tiles import redact
+from pipeline.result import FittedWindow
 
 FORMAT_VERSION = 1
 
 
-def describe(result: Result) -> dict[str, Any]:
+def describe(result: FittedWindow) -> dict[str, Any]:
     trips, counts, grid = result.trips, result.counts, result.surface.grid
     return {
         "format_version": FORMAT_VERSION,
@@ -19,24 +19,25 @@ def describe(result: Result) -> dict[str, Any]:
         "simulated": trips.simulated,
         "source": trips.credit,
         "config": resolved(result.config),
-        "inputs": [asdict(item) for item in trips.inputs],
+        "inputs": trips.inputs.to_dict("records"),
         "tally": asdict(trips.tally),
         "window": {
             "dates": [day.isoformat() for day in counts.window.dates],
+            "missing_days": [day.isoformat() for day in counts.missing_days],
             "hours": counts.window.hours_label,
             "measure": counts.measure,
-            "rides": int(counts.count.sum()),
+            "rides": int(counts.stations["count"].sum()),
             "dockless": counts.dockless,
             "stations": len(counts.stations),
         },
-        "excluded_stations": [asdict(station) for station in counts.excluded],
+        "excluded_stations": counts.excluded.to_dict("records"),
         "model": result.model.describe(),
         "scores": {
             scheme: {name: asdict(scores) for name, scores in models.items()}
             for scheme, models in result.validation.scores.items()
         },
-        "cautions": result.validation.cautions,
-        "comparison": result.comparison.describe() if result.comparison else None,
+        "cautions": result.cautions,
+        **result.findings,
         "grid": {"epsg": grid.projection.epsg, "cell_m": grid.cell_m, "shape": grid.shape},
         "timings_s": result.timings,
     }

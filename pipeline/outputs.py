@@ -2,40 +2,36 @@
 
 import json
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pipeline.manifest import describe
 from pipeline.progress import stage
 from pipeline.publish import MANIFEST, publishing
-from pipeline.render.raster import write_surface
-from pipeline.render.tables import write_csv, write_geojson
-from pipeline.result import Result
-from pipeline.threads import own_threads
+from pipeline.render.files import save_figure, write_csv, write_geojson, write_surface
+from pipeline.report.content import ReportContent
+from pipeline.report.page import PICTURES, write_report
+from pipeline.result import FittedWindow, Result
 
-Writer = Callable[[Result, Path], None]
-
-
-def _figures(result: Result, folder: Path) -> None:
-    from pipeline.render.images import save_figure
-
-    with own_threads() as pool:
-        saving = [
-            pool.submit(save_figure, figure, folder / f"{name}.{suffix}", result.config.map.dpi)
-            for name, figure in result.figures.items()
-            for suffix in dict.fromkeys(("png", *result.config.map.formats))
-        ]
-        for one in saving:
-            one.result()
+Writer = Callable[[Any, Path], None]  # of a result, into a folder
 
 
-def _tables(result: Result, folder: Path) -> None:
+def _figures(result: FittedWindow, folder: Path) -> None:
+    look = result.config.map
+    for name, make in result.figure_makers().items():
+        figure = make()
+        for suffix in dict.fromkeys(("png", *look.formats)):
+            save_figure(figure, folder / f"{name}.{suffix}", look.dpi)
+
+
+def _tables(result: FittedWindow, folder: Path) -> None:
     for name, table in result.tables.items():
         write_csv(table, folder / f"{name}.csv")
 
 
 def _geojson(result: Result, folder: Path) -> None:
-    write_geojson(result.tables["stations"], folder / "stations.geojson")
+    write_geojson(result.stations, folder / "stations.geojson")
 
 
 def _raster(result: Result, folder: Path) -> None:
@@ -44,19 +40,19 @@ def _raster(result: Result, folder: Path) -> None:
 
 
 def _report(result: Result, folder: Path) -> None:
-    from pipeline.report.findings import Findings
-    from pipeline.report.page import PICTURES, write_report
-
-    findings = Findings(
+    drawn = [name for name in PICTURES if name in result.figures]
+    content = ReportContent(
         scene=result.scene,
+        layers=result.layers,
+        counts=result.counts,
         validation=result.validation,
-        spacing_m=result.model.network.spacing_m,
         tables=result.tables,
-        pictures={name: png for name in PICTURES if (png := folder / f"{name}.png").exists()},
+        cautions=result.cautions,
         comparison=result.comparison,
+        pictures={name: partial(folder.joinpath, f"{name}.png") for name in drawn},
         walk_m=result.config.areas.walk_m if result.config.areas else None,
     )
-    write_report(findings, folder / "report.html")
+    write_report(content, folder / "report.html")
 
 
 SITE_OUTPUTS: dict[str, Writer] = {"maps": _figures, "tables": _tables}
@@ -69,7 +65,7 @@ RUN_OUTPUTS: dict[str, Writer] = {
 
 
 def write_outputs(
-    result: Result,
+    result: FittedWindow,
     folder: Path,
     outputs: Mapping[str, Writer] = RUN_OUTPUTS,
     extra: Mapping[str, Any] | None = None,

@@ -1,9 +1,12 @@
-"""Everything that one run found, and the views of it that people ask for."""
+"""What a run found, and the views of it that people ask for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from geopandas import GeoDataFrame, points_from_xy
 
 from pipeline.analysis.comparison import Comparison
 from pipeline.analysis.hours import hourly_table
@@ -11,119 +14,168 @@ from pipeline.analysis.quality import quality_tables
 from pipeline.analysis.rebalancing import rebalancing_table
 from pipeline.arrays import Floats
 from pipeline.config.settings import Config
-from pipeline.counts.station_counts import StationCounts
-from pipeline.demand.mapping import quantile_name
-from pipeline.demand.model import DemandModel
-from pipeline.demand.sites import SiteScores
-from pipeline.demand.surface import Surface
-from pipeline.demand.tables import site_table, station_table
-from pipeline.demand.validation import Validation
-from pipeline.geo.land import Geography
+from pipeline.counts.counting import WindowCounts
+from pipeline.demand.distributions import quantile_name
+from pipeline.demand.validation import Validation, station_table
 from pipeline.ingest.trips import Trips
 from pipeline.progress import Timings
-from pipeline.render.tables import Table
+from pipeline.render.figures import figure_makers
+from pipeline.render.layers import MapLayer, map_layers
+from pipeline.render.scene import SIMULATED, Scene
+from pipeline.render.site_map import draw_sites
+from pipeline.stages import MapSurface, Model
 
 if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
     from matplotlib.figure import Figure
 
-    from pipeline.render.scene import Scene
+FigureMakers = Mapping[str, Callable[[], "Figure"]]
 
 
-@dataclass(frozen=True, repr=False)
-class Result:
+class Figures(Mapping[str, "Figure"]):
+    """Each figure under its file's name, drawn when it is first asked for."""
+
+    def __init__(self, makers: FigureMakers) -> None:
+        self._makers = {name: cache(make) for name, make in makers.items()}
+
+    def __getitem__(self, name: str) -> "Figure":
+        return self._makers[name]()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)
+
+    def __repr__(self) -> str:
+        return f"<Figures: {', '.join(self)}>"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FittedWindow:
+    """What every command starts from."""
+
     config: Config
     trips: Trips
-    counts: StationCounts
-    model: DemandModel
+    counts: WindowCounts
+    model: Model
     validation: Validation
-    geography: Geography
-    surface: Surface
+    surface: MapSurface
+    scene: Scene
     timings: Timings
-    site_scores: SiteScores | None = None
-    comparison: Comparison | None = None
-    areas: Table | None = None
-    hourly: Mapping[str, Floats] | None = None  # a mean band for each hour
 
-    @cached_property
-    def stations(self) -> "GeoDataFrame":
-        """The rows of stations.csv."""
-        return _points(self.tables["stations"])
+    def __repr__(self) -> str:
+        lines = (
+            f"{type(self).__name__}: {self.headline}",
+            f"tables: {', '.join(self.tables)}",
+            f"figures: {', '.join(self.figures)}",
+            *(f"caution: {caution}" for caution in self.cautions),
+        )
+        return "\n  ".join(lines)
 
-    @cached_property
-    def sites(self) -> "GeoDataFrame":
-        """The rows of sites.csv, after `run_sites`."""
-        return _points(self.tables["sites"])
-
-    @cached_property
-    def figures(self) -> Mapping[str, "Figure"]:
-        """Each figure under its file's name: "mean", "variance", "sample", ..."""
-        from pipeline.render import diagnostics, maps, multiples, site_map
-
-        scene, threshold = self.scene, self.config.threshold
-        if sites := self.site_scores:
-            return {
-                "sites": site_map.draw_sites(scene, sites.xy_m, sites.expected, sites.extrapolated)
-            }
-        bands = ("mean", "variance", "sample", *map(quantile_name, self.config.map.quantiles))
-        figures = {name: maps.draw_map(scene, name) for name in bands}
-        figures["overview"] = multiples.draw_overview(scene)
-        figures["diagnostics"] = diagnostics.draw_diagnostics(scene, self.validation)
-        if threshold is not None:
-            figures["chance"] = maps.draw_chance(scene, threshold)
-        if self.hourly:
-            figures["hourly"] = multiples.draw_hourly(scene, self.hourly)
-        if (comparison := self.comparison) and comparison.change is not None:
-            label = comparison.baseline.date_label
-            figures["change"] = maps.draw_change(scene, comparison.change, label)
-        return figures
-
-    @cached_property
-    def tables(self) -> Mapping[str, Table]:
-        """Each CSV under its file's name."""
-        counts = self.counts
-        if self.site_scores:
-            return {"sites": self._labelled(site_table(self.site_scores, counts.stations.names))}
-        tables: dict[str, Table | None] = {
-            "stations": station_table(counts, self.model, self.validation),
-            "rebalancing": rebalancing_table(counts),
-            "hourly": hourly_table(counts),
-            "comparison": self.comparison.table if self.comparison else None,
-            "areas": self.areas,
-            **quality_tables(self.trips, counts, self.model, self.validation),
-        }
-        return {name: self._labelled(table) for name, table in tables.items() if table}
-
-    @cached_property
-    def scene(self) -> "Scene":
-        from pipeline.render.scene import Scene
-        from pipeline.render.tiles import fetch_tiles
-
-        settings = self.config.map
-        tiles = settings.tiles and fetch_tiles(settings.tiles, self.surface.grid, self.config.cache)
-        return Scene(
-            self.counts,
-            self.surface,
-            self.geography,
-            title=settings.title,
-            source=settings.source or self.trips.credit,
-            simulated=self.trips.simulated,
-            notes=self.model.covariates.assumptions,
-            colour_range=settings.range,
-            masked=settings.mask,
-            tiles=tiles or None,
+    @property
+    def headline(self) -> str:
+        window, stations = self.counts.window, self.counts.stations
+        return (
+            f"{window.date_label}, {window.hours_label}: {stations['count'].sum():,} "
+            f"{'simulated ' * self.trips.simulated}{self.scene.noun} at {len(stations):,} stations."
         )
 
-    def _labelled(self, table: Table) -> Table:
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        return (*self.counts.cautions, *self.validation.cautions)
+
+    @property
+    def findings(self) -> dict[str, Any]:
+        """What this command adds to the manifest."""
+        return {"comparison": None}
+
+    @cached_property
+    def stations(self) -> GeoDataFrame:
+        """The rows of stations.csv."""
+        return _points(self._labelled(station_table(self.model, self.validation)))
+
+    @cached_property
+    def tables(self) -> Mapping[str, pd.DataFrame]:
+        """Each CSV under its file's name."""
+        return {name: self._labelled(table) for name, table in self._tables().items()}
+
+    @cached_property
+    def figures(self) -> Figures:
+        return Figures(self.figure_makers())
+
+    def figure_makers(self) -> FigureMakers:
+        return {}
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {}
+
+    def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table of simulated trips says so on every row."""
-        rows = len(next(iter(table.values())))
-        return {**table, "source": ["Simulated trips"] * rows} if self.trips.simulated else table
+        return table.assign(source=SIMULATED) if self.trips.simulated else table
 
 
-def _points(table: Mapping[str, Any]) -> "GeoDataFrame":
-    import geopandas
+@dataclass(frozen=True, repr=False, eq=False)
+class Result(FittedWindow):
+    """Of `run` and `analyse`."""
 
-    points = geopandas.points_from_xy(table["longitude"], table["latitude"], crs=4326)
-    return geopandas.GeoDataFrame(
-        {name: list(column) for name, column in table.items()}, geometry=points
-    )
+    areas: GeoDataFrame | None
+    comparison: Comparison | None
+    hourly: Mapping[str, Floats] | None  # a mean band for each hour
+
+    @property
+    def findings(self) -> dict[str, Any]:
+        return {"comparison": self.comparison and self.comparison.describe()}
+
+    @cached_property
+    def layers(self) -> dict[str, MapLayer]:
+        """Prepared once, for the printed maps and the report's alike."""
+        comparison = self.comparison
+        return map_layers(
+            self.scene,
+            change=comparison.change if comparison else None,
+            baseline=comparison.baseline.date_label
+            if comparison and comparison.baseline.dates
+            else "",
+            rebalancing=self.tables["rebalancing"],
+        )
+
+    def figure_makers(self) -> FigureMakers:
+        quantiles = [*map(quantile_name, self.config.map.quantiles)]
+        return figure_makers(
+            self.scene, self.layers, self.validation, quantiles=quantiles, hourly=self.hourly
+        )
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        tables = {
+            "stations": pd.DataFrame(self.stations.drop(columns="geometry")),
+            "rebalancing": rebalancing_table(self.counts),
+            "hourly": hourly_table(self.counts),
+            "comparison": self.comparison.table if self.comparison else None,
+            "areas": self.areas,
+            **quality_tables(self.trips, self.counts, self.model, self.validation),
+        }
+        return {name: table for name, table in tables.items() if table is not None}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SitesResult(FittedWindow):
+    """Of `run_sites`."""
+
+    scores: pd.DataFrame
+
+    @cached_property
+    def sites(self) -> GeoDataFrame:
+        """The rows of sites.csv."""
+        return _points(self.tables["sites"])
+
+    def figure_makers(self) -> FigureMakers:
+        return {
+            "sites": partial(draw_sites, self.scene, map_layers(self.scene)["mean"], self.scores)
+        }
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {"sites": self.scores}
+
+
+def _points(table: pd.DataFrame) -> GeoDataFrame:
+    return GeoDataFrame(table, geometry=points_from_xy(table.longitude, table.latitude), crs=4326)

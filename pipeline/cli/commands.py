@@ -18,7 +18,7 @@ PATH = click.Path(path_type=Path)
 def _date(_: click.Context, __: click.Parameter, text: str | None) -> date | None:
     if text is None:
         return None
-    from pipeline.fields import parse_date
+    from pipeline.config.fields import parse_date
 
     try:
         day: date = parse_date(text)
@@ -39,8 +39,24 @@ trips_option = click.option(
 )
 
 
+timezone_option = click.option("--timezone", metavar="ZONE", help="For times that carry an offset.")
+_WINDOW_OPTIONS = (
+    trips_option,
+    date_option,
+    click.option("--start", metavar="HH:MM", help="The start of the window."),
+    click.option("--end", metavar="HH:MM", help="Its end, which is not included."),
+    click.option("--measure", metavar="NAME", help="returns, departures or net."),
+    click.option("--stations", type=PATH, metavar="FILE", help="A station table or GBFS feed."),
+    timezone_option,
+    out_option,
+    cache_option,
+)
+
+
 def window_options(command: Command) -> Command:
-    return config_argument(trips_option(date_option(out_option(cache_option(command)))))
+    for option in reversed(_WINDOW_OPTIONS):
+        command = option(command)
+    return command
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -53,10 +69,18 @@ def main() -> None:
 
 
 @main.command()
+@click.argument("config", type=PATH, required=False)
 @window_options
 @reporting
-def run(config: Path, **overrides: Any) -> Outcome:
-    """Map one window and write its report."""
+def run(config: Path | None, **overrides: Any) -> Outcome:
+    """Map one window and write its report.
+
+    CONFIG may be left out in favour of --trips and --date, or be a trip file.
+    """
+    if not (config or overrides["trips"]):
+        raise ConfigError(
+            "Give a config, or --trips FILE and --date. `init` writes example configs."
+        )
     from pipeline.config.loading import load_config
 
     settings = load_config(config, **overrides)
@@ -67,6 +91,7 @@ def run(config: Path, **overrides: Any) -> Outcome:
 
 
 @main.command()
+@config_argument
 @window_options
 @click.argument("candidates", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @reporting
@@ -75,10 +100,10 @@ def sites(config: Path, candidates: Path, **overrides: Any) -> Outcome:
     from pipeline.config.loading import load_config
 
     settings = load_config(config, **overrides)
-    from pipeline.cli.summaries import run_summary
+    from pipeline.cli.summaries import sites_summary
     from pipeline.run import run_sites
 
-    return Outcome(run_summary(run_sites(settings, candidates, out=overrides["out"])))
+    return Outcome(sites_summary(run_sites(settings, candidates, out=overrides["out"])))
 
 
 @main.command()
@@ -114,7 +139,7 @@ def batch(
 @main.command()
 @click.argument("source", nargs=-1, required=True)
 @click.option("--config", type=PATH, metavar="FILE", help="Read as this config says to.")
-@click.option("--timezone", metavar="ZONE", help="For times that carry an offset.")
+@timezone_option
 @date_option
 @cache_option
 @reporting
@@ -127,20 +152,19 @@ def inspect(
 ) -> Outcome:
     """Say what trip files hold: layout, days, stations, rows set aside."""
     from pipeline.config.loading import load_config
+    from pipeline.config.settings import NAMED_SOURCES
 
     # A config needs a date, but only downloads and simulated trips use this one.
-    settings = load_config(config or {}, trips=source, date=date or "2019-06-30", cache=cache)
-    if timezone:
-        settings = load_config(settings.model_dump(by_alias=True) | {"timezone": timezone})
+    day = date or "2019-06-30"
+    settings = load_config(config, trips=source, date=day, timezone=timezone, cache=cache)
+    if not date and (named := sorted({*settings.trips} & {*NAMED_SOURCES})):
+        raise ConfigError(f"`{named[0]}` needs a date. Give --date, or name a file instead.")
     from pipeline.cli.summaries import inspection_summary
     from pipeline.counts.inspection import inspect_trips
-    from pipeline.ingest.sources import find_files
-    from pipeline.ingest.trips import load_trips
+    from pipeline.stages import choices_of, read_as_set
 
-    files = find_files(settings.trips, [date] if date else None, settings.cache, settings.bucket)
-    return Outcome(
-        inspection_summary(inspect_trips(load_trips(files, settings.reading, settings.cache)))
-    )
+    trips = read_as_set(settings, settings.cache, [date] if date else None)
+    return Outcome(inspection_summary(trips, inspect_trips(trips, choices_of(settings))))
 
 
 @main.command()

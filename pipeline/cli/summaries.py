@@ -1,29 +1,25 @@
 """The few lines that end a command."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pipeline.counts.inspection import Inspection
     from pipeline.ingest.cache import CacheEntry
-    from pipeline.result import Result
+    from pipeline.ingest.trips import Trips
+    from pipeline.result import FittedWindow, SitesResult
 
 
-def run_summary(result: "Result") -> Iterator[str]:
-    counts, scores = result.counts, result.validation.scores["leave_one_out"]
-    window, noun = counts.window, "net returns" if counts.measure == "net" else counts.measure
-    yield (
-        f"{window.date_label}, {window.hours_label}: {counts.count.sum():,} "
-        f"{'simulated ' * result.trips.simulated}{noun} at {len(counts.stations):,} stations."
-    )
+def run_summary(result: "FittedWindow", findings: Iterable[str] = ()) -> Iterator[str]:
+    scores = result.validation.scores["leave_one_out"]
+    yield result.headline
     yield (
         f"A held-out station is missed by {scores['gp'].mae:.2g} rides on average "
         f"({scores['no_spatial_model'].mae:.2g} with no map); "
         f"{scores['gp'].coverage_90:.0%} fall in their 90% interval."
     )
-    yield from (f"Caution: {caution}" for caution in result.validation.cautions)
-    if sites := result.site_scores:
-        yield f"Scored {len(sites.rank):,} sites; {sites.extrapolated.sum():,} extrapolated."
+    yield from (f"Caution: {caution}" for caution in result.cautions)
+    yield from findings
     yield f"Wrote {result.config.output}"
     if result.trips.simulated:
         yield (
@@ -32,15 +28,22 @@ def run_summary(result: "Result") -> Iterator[str]:
         )
 
 
-def inspection_summary(found: "Inspection") -> Iterator[str]:
-    tally = found.tally
-    if found.simulated:
+def sites_summary(result: "SitesResult") -> Iterator[str]:
+    sites = result.scores
+    scored = f"Scored {len(sites):,} sites; {sites['extrapolated'].sum():,} extrapolated."
+    return run_summary(result, [scored])
+
+
+def inspection_summary(trips: "Trips", found: "Inspection") -> Iterator[str]:
+    tally, files = trips.tally, trips.inputs
+    if trips.simulated:
         yield "Simulated trips, not real rides"
-    yield from (f"File: {file.name} ({file.rows:,} rows)" for file in found.inputs)
-    yield f"Layout: {', '.join(found.layouts)}"
+    yield from (f"File: {file.name} ({file.rows:,} rows)" for file in files.itertuples())
+    yield from (f"Caution: {flaw}" for flaw in trips.flaws)
+    yield f"Layout: {', '.join(sorted(set().union(*files['layouts'])))}"
     yield f"Days covered: {found.days_label}"
     yield f"Stations: {found.stations:,}, and {len(found.excluded):,} left out of the model"
-    for station in found.excluded:
+    for station in found.excluded.itertuples():
         yield f"  {station.station_id} {station.name}: {station.reason} ({station.rides:,} rides)"
     yield f"Rows read: {tally.rows_read:,}"
     yield f"Rows kept: {tally.rows_kept:,}, of which {tally.dockless:,} dockless"

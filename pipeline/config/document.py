@@ -12,7 +12,7 @@ from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from pipeline.errors import ConfigError, DataError
-from pipeline.ingest.text import read_text
+from pipeline.text import read_text
 
 MOST_BYTES = 100_000
 MOST_VALUES = 10_000  # with aliases expanded
@@ -72,9 +72,11 @@ def read_document(path: Path) -> Document:
 
 
 def _key(node: Node, location: Location) -> str:
-    """Keys match in any case and with spaces or hyphens, except for the user's own window names."""
+    """Keys match in any case and with spaces or hyphens, but for the user's own words."""
     text = node.value.strip() if isinstance(node.value, str) else "?"
-    return text if location == ("windows",) else re.sub(r"[ -]", "_", text.lower())
+    return (
+        text if location in (("windows",), ("ride_types",)) else re.sub(r"[ -]", "_", text.lower())
+    )
 
 
 def _parse(path: Path) -> Node | None:

@@ -7,10 +7,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from pipeline.counts.window import Bike, Rider, Window
-from pipeline.fields import Clock, Day, OneOrMore, Section, Whole, Word
+from pipeline.config.fields import Clock, Day, OneOrMore, Section, Whole, Word
+
+Rider = Literal["member", "casual"]
+Bike = Literal["classic", "electric", "docked"]
 
 MOST_DAYS = 400
+Days = Annotated[OneOrMore[Day], Field(max_length=MOST_DAYS)]
 _WEEK = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAY_GROUPS = {"weekdays": _WEEK[:5], "weekends": _WEEK[5:], "all": _WEEK}
 
@@ -42,37 +45,40 @@ class Hours(Section):
             raise ValueError("start must differ from end, and be before 24:00")
         return self
 
-    def on(self, dates: Iterable[Date]) -> Window:
-        """These hours on those of `dates` that fall on a chosen weekday."""
-        chosen = tuple(day for day in dates if _WEEK[day.weekday()][:3] in self.days)
-        end = self.end + timedelta(days=self.end < self.start)
-        return Window(chosen, self.start, end, self.riders, self.bikes)
+    def among(self, dates: Iterable[Date]) -> tuple[Date, ...]:
+        """Those of `dates` that fall on a chosen weekday."""
+        return tuple(day for day in dates if _WEEK[day.weekday()][:3] in self.days)
 
 
 class WindowSettings(Hours):
     date: Day | None = None
+    dates: Days = ()
     first: Day | None = Field(None, alias="from")
     last: Day | None = Field(None, alias="to")
+    left_out: Days = Field((), alias="except")
+    allow_missing_days: Whole = 0
 
     @model_validator(mode="after")
     def _names_days(self) -> Self:
-        if (self.date and self.first) or bool(self.first) != bool(self.last):
-            raise ValueError("give either date, or both from and to")
+        ways = sum(map(bool, (self.date, self.dates, self.first)))
+        if ways > 1 or bool(self.first) != bool(self.last):
+            raise ValueError("give either date, or dates, or both from and to")
         if self.first and self.last and not 0 <= (self.last - self.first).days < MOST_DAYS:
             raise ValueError(f"to must be on or after from, and within {MOST_DAYS} days of it")
-        if self.dates and not self.on(self.dates).dates:
-            raise ValueError("none of the dates falls on the chosen days. Change days or the dates")
+        if ways and not self.chosen:
+            raise ValueError("days and except leave none of the dates. Change them or the dates")
         return self
 
     @property
-    def dates(self) -> list[Date]:
+    def chosen(self) -> tuple[Date, ...]:
+        named = {self.date} if self.date else {*self.dates}
         if self.first and self.last:
-            return [self.first + timedelta(n) for n in range((self.last - self.first).days + 1)]
-        return [self.date] if self.date else []
+            named = {self.first + timedelta(n) for n in range((self.last - self.first).days + 1)}
+        return self.among(sorted(named.difference(self.left_out)))
 
 
 class BaselineSettings(Section):
-    dates: Annotated[OneOrMore[Day], Field(max_length=MOST_DAYS)] = ()
+    dates: Days = ()
     like_days: Annotated[Whole, Field(ge=1, le=60)] | None = None
 
     @model_validator(mode="after")

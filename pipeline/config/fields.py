@@ -1,6 +1,7 @@
 """Value types for settings, each accepting the ways in which people type it."""
 
 import re
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -12,7 +13,10 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainSerializer,
+    SerializationInfo,
     ValidationInfo,
+    WrapSerializer,
+    WrapValidator,
 )
 
 T = TypeVar("T")
@@ -90,6 +94,14 @@ def _ungrouped(value: Any) -> Any:
     return re.sub(r"\D", "", value) if is_grouped else value
 
 
+class Conflict(ValueError):
+    """Keys that are each fine but cannot go together; `location` is the one to change."""
+
+    def __init__(self, location: tuple[str, ...], message: str) -> None:
+        super().__init__(message)
+        self.location = location
+
+
 def located(path: Path | str, info: ValidationInfo) -> Path:
     """A path in a config is relative to the config."""
     folder: Path = (info.context or {}).get("folder", Path())
@@ -106,8 +118,29 @@ def keyword(value: Any) -> Any:
     return re.sub(r"[ _]", "-", value.strip().lower()) if isinstance(value, str) else value
 
 
+def is_frame(value: Any) -> bool:
+    """Whether it is a DataFrame, without loading pandas to ask."""
+    return hasattr(value, "iloc") and hasattr(value, "columns")
+
+
+def as_file_section(value: Any) -> Any:
+    """`areas: x.geojson` is short for `areas: {file: x.geojson}`."""
+    return {"file": value} if isinstance(value, str | Path) or is_frame(value) else value
+
+
 def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
+    is_one = isinstance(value, str | Mapping | BaseModel) or is_frame(value)
+    return list(value) if isinstance(value, Iterable) and not is_one else [value]
+
+
+def _frame_or(value: Any, validate: Callable[[Any], Any]) -> Any:
+    return value if is_frame(value) else validate(value)
+
+
+def _dumped(value: Any, dump: Callable[[Any], Any], info: SerializationInfo) -> Any:
+    if not is_frame(value):
+        return dump(value)
+    return f"a DataFrame of {len(value):,} rows" if info.mode == "json" else value
 
 
 Day = Annotated[date, BeforeValidator(parse_date)]
@@ -118,4 +151,5 @@ Whole = Annotated[int, BeforeValidator(_ungrouped), Field(ge=0)]
 Folder = Annotated[Path, AfterValidator(located)]
 File = Annotated[Folder, AfterValidator(_existing)]
 Word = Annotated[T, BeforeValidator(keyword)]  # in any letter case
+OrFrame = Annotated[T, WrapValidator(_frame_or), WrapSerializer(_dumped)]  # from Python
 OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_listed)]
