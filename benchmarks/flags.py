@@ -10,18 +10,18 @@ SIZES = {"3–6": (3, 6), "6–12": (6, 12), "12–25": (12, 25), "25–50": (25
 
 
 def main():
-    rides, folder = read_rides(inputs.SHARED / "data"), inputs.WORK / "flags"
-    untouched, trials, shares, new = comparer(rides, folder / "untouched"), [], [], 0
+    rides = read_rides(inputs.SHARED / "data")
+    untouched, trials, shares, new = comparer(rides), [], [], 0
     for day in DAYS:
         before = untouched(day)
-        stations = pd.DataFrame(before.table)
+        stations = before.table
         shares.append(len(before.flagged) / len(stations))
-        new += len(flags(comparer(thinned(rides, day), folder)(day)).keys() - flags(before).keys())
+        new += len(flags(comparer(thinned(rides, day))(day)).keys() - flags(before).keys())
         for size, limits in SIZES.items():
             usual = stations[(stations.kind == "") & stations.expected.between(*limits)]
             names = usual.sample(6, random_state=len(shares)).name.tolist()
             planted = with_surge(with_outage(rides, day, names[:3]), day, names[3:])
-            found = flags(comparer(planted, folder)(day))
+            found = flags(comparer(planted)(day))
             trials += [(size, n < 3, name in found) for n, name in enumerate(names)]
     rates = pd.DataFrame(trials).groupby([0, 1])[2].mean()
     print("\n### Flags\n\n| Returns expected |", " | ".join(SIZES), "|\n|" + "---|" * 6)

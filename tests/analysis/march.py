@@ -1,12 +1,13 @@
 """Real March 2024 mornings, with changes planted in the rides themselves."""
 
+from datetime import date, timedelta
+
 import pandas as pd
 
 from pipeline.analysis.comparison import compare
-from pipeline.config.loading import load_config
-from pipeline.counts.counting import count_stations
-from pipeline.ingest.sources import find_files
-from pipeline.ingest.trips import load_trips
+from pipeline.counts.counting import count_window
+from pipeline.counts.window import Window
+from pipeline.ingest.trips import read_trips
 
 _HEADINGS = {
     "datetime_start": "started_at",
@@ -49,17 +50,13 @@ def thinned(rides, day):
     return rides.drop(that_day.sample(frac=0.5, random_state=0).index)
 
 
-def comparer(rides, folder):
+def comparer(rides):
     """A function from a day to its morning's comparison with five like days."""
-    folder.mkdir(parents=True, exist_ok=True)
-    rides.to_parquet(folder / "rides.parquet", index=False)
+    trips = read_trips(rides)
 
     def on(day, grid=None):
-        window = {"date": day, "start": "08:00", "end": "12:00"}
-        config = load_config({"trips": folder / "rides.parquet", "window": window, "cache": folder})
-        files = find_files(config.trips, None, config.cache, config.bucket)
-        trips = load_trips(files, config.reading, config.cache)
-        return compare(trips, count_stations(trips, config.only_window(), "returns"), (), 5, grid)
+        window = Window((date.fromisoformat(day),), timedelta(hours=8), timedelta(hours=12))
+        return compare(trips, count_window(trips, window, "returns"), (), 5, grid)
 
     return on
 

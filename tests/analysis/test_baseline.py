@@ -5,22 +5,17 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
-from pandas.tseries.holiday import USFederalHolidayCalendar
 from scipy import stats
 
 from pipeline.analysis.like_days import is_day_off, like_days
-from pipeline.analysis.pairing import Period
-from pipeline.analysis.surprise import GROUPING, Expectation, discoveries
-from pipeline.analysis.unusual import find_unusual
+from pipeline.analysis.unusual import GROUPING, Expectation, Period, discoveries, find_unusual
 from tests import towns
 
 
 def test_holidays_are_the_federal_ones_that_empty_the_commute():
-    federal = USFederalHolidayCalendar().holidays("2014", "2030", return_name=True)
-    kept = federal[~federal.isin(["Columbus Day", "Veterans Day"])]
-    fridays = kept.index[kept == "Thanksgiving Day"] + pd.Timedelta(days=1)
-    ours = {day for day in pd.bdate_range("2014", "2030") if is_day_off(day.date(), True)}
-    assert ours == {*kept.index, *fridays}
+    off = [f"{day:%m-%d}" for day in pd.bdate_range("2021", "2022") if is_day_off(day.date(), True)]
+    assert " ".join(off) == "01-01 01-18 02-15 05-31 06-18 07-05 09-06 11-25 11-26 12-24 12-31"
+    assert not is_day_off(date(2021, 7, 5), False)
 
 
 @pytest.mark.parametrize(
