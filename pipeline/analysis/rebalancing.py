@@ -6,7 +6,7 @@ from pipeline.counts.counting import WindowCounts
 
 
 def rebalancing_table(counts: WindowCounts) -> pd.DataFrame:
-    """Each date starts from zero, so a peak is the worst date's. Largest swing first."""
+    """Largest swing first, indexed as the stations are. Each date starts from zero."""
     stations, balances = counts.stations, _running_balances(counts.events)
     deficit, surplus = (_daily_peaks(sign * balances) for sign in (-1, 1))
     swing = deficit["bikes"].add(surplus["bikes"], fill_value=0).groupby("station").max()
@@ -23,7 +23,7 @@ def rebalancing_table(counts: WindowCounts) -> pd.DataFrame:
         total = peaks["bikes"].groupby("station").sum().reindex(stations.index, fill_value=0)
         table[f"{name}_daily_mean"] = (total / stations["open_days"]).round(2)
         table[f"{name}_over_capacity"] = (table[name] / stations["capacity"]).round(3)
-    return table.sort_values("swing", ascending=False, kind="stable", ignore_index=True)
+    return table.sort_values("swing", ascending=False, kind="stable")
 
 
 def _running_balances(events: pd.DataFrame) -> pd.Series:
