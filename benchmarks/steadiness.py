@@ -56,10 +56,8 @@ def against_truth(day, start, end, likelihood):
     rate = true_rate(counts.longitude.to_numpy(), counts.latitude.to_numpy(), day, *hours)
     fitted = model.posterior.at_training_points()
     mean, variance = model.family.to_scale(fitted.mean), fitted.variance
-    if likelihood == "counts":  # its variance is of the log rate
-        off = np.log(np.expm1(mean) / rate)
-    else:
-        off = mean - np.log1p(rate)
+    # With counts, the variance is that of the log rate.
+    off = np.log(np.expm1(mean) / rate) if likelihood == "counts" else mean - np.log1p(rate)
     error = np.sqrt(np.mean((mean - np.log1p(rate)) ** 2))
     return error, np.mean(np.abs(off) < ndtri(0.95) * np.sqrt(variance))
 
