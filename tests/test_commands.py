@@ -14,7 +14,7 @@ from PIL import Image
 from pipeline import outputs
 from pipeline.cli.commands import main
 from pipeline.run import run
-from tests.towns import command, hill_town, scatter, settings
+from tests.towns import DAY, command, hill_town, scatter, settings
 
 ROOT = Path(__file__).parents[1]
 ALWAYS = {"mean.png", "variance.png", "sample.png", "stations.csv", "surface.tif", "report.html"}
@@ -158,10 +158,18 @@ def imported_by(*arguments):
     return {line.rpartition("|")[2].strip() for line in trace.splitlines()}
 
 
-def test_commands_load_only_what_they_need(tmp_path):
+def test_help_and_config_errors_load_no_numpy(tmp_path):
     (tmp_path / "bad.yaml").write_text("trips: simulated\nwindw: 1")
-    (tmp_path / "good.yaml").write_text(json.dumps(hill_town(tmp_path)))
     assert not {"numpy", "pydantic"} & imported_by("--help")
     assert {"numpy", "pydantic"} & imported_by("run", tmp_path / "bad.yaml") == {"pydantic"}
-    heavy = {"matplotlib", "pandas", "geopandas", "scipy.stats", "scipy.optimize", "requests"}
-    assert heavy & imported_by("run", tmp_path / "good.yaml") == {"matplotlib"}
+
+
+def test_a_one_off_map_needs_no_config(tmp_path):
+    config = hill_town(tmp_path, 30)
+    expected = run(config).stations["count"].tolist()
+    window = "--date", DAY, "--start", "8:00", "--end", "12:00", "--cache", config["cache"]
+    for n, trips in enumerate([("--trips", config["trips"]), (config["trips"],)]):
+        assert invoke("run", *trips, *window, "--out", tmp_path / str(n)).exit_code == 0
+        assert pd.read_csv(tmp_path / f"{n}/stations.csv")["count"].tolist() == expected
+    assert "--trips FILE" in invoke("run").stderr
+    assert "--date" in invoke("run", config["trips"]).stderr

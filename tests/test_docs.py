@@ -14,14 +14,16 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize(
-    ("page", "made"), [("gp.md", "gp.png"), ("outputs.md", "outputs/friday/mean.png")]
+    ("page", "made"), [("gp.md", "gp.png"), ("notebook.md", "outputs/friday/mean.png")]
 )
 def test_python_examples_run(tmp_path, monkeypatch, page, made):
     matplotlib.use("agg")
     shutil.copytree(ROOT / "configs", tmp_path / "configs")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    names = {}
     for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL):
-        exec(code, {})
+        exec(code, names)
     assert (tmp_path / made).is_file()
 
 

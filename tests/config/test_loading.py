@@ -6,11 +6,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pipeline import gp
 from pipeline.config.loading import load_config
+from pipeline.config.model import COVARIATES, KernelTerm
+from pipeline.days import dated_window
+from pipeline.demand.covariates import BUILT_IN
 from pipeline.errors import ConfigError
 
 SHIPPED = sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))
 CLEAN = "trips: simulated\nwindow:\n  date: 2019-06-30\n  start: 08:00\n  end: 12:00\n"
+
+
+def window_in(config):
+    return dated_window(config.window)
 
 
 @pytest.fixture
@@ -23,7 +31,7 @@ def load(tmp_path):
 
 
 def test_the_clean_config(load):
-    window = load(CLEAN).only_window()
+    window = window_in(load(CLEAN))
     assert window.dates == (date(2019, 6, 30),)
     assert (window.start, window.end) == (timedelta(hours=8), timedelta(hours=12))
 
@@ -68,7 +76,7 @@ def test_a_range_with_weekdays_past_midnight(load):
     text = (
         "window: {from: 2024-03-01, to: 2024-03-11, days: [Mon, friday], start: 22:00, end: 2:00}"
     )
-    window = load(f"trips: simulated\n{text}").only_window()
+    window = window_in(load(f"trips: simulated\n{text}"))
     assert [day.day for day in window.dates] == [1, 4, 8, 11]
     assert window.end == timedelta(hours=26)
 
@@ -81,8 +89,8 @@ def test_paths_follow_the_config_and_overrides_the_working_folder(load, tmp_path
     config = load(text, trips=["a.zip", "citibike"], out="there", date="2020-01-02")
     assert config.trips == (str(elsewhere / "a.zip"), "citibike")
     assert (config.output, config.cache) == (elsewhere / "there", tmp_path / "kept")
-    assert config.only_window().dates == (date(2020, 1, 2),)
-    assert load_config(config, out="other").only_window() == config.only_window()
+    assert window_in(config).dates == (date(2020, 1, 2),)
+    assert window_in(load_config(config, out="other")) == window_in(config)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +102,7 @@ def test_paths_follow_the_config_and_overrides_the_working_folder(load, tmp_path
         (CLEAN + "trips: citibike", r"line 6: trips is given twice"),
         (CLEAN + "model: counts", r"line 6: model: is a section.*likelihood"),
         (CLEAN + "measure: net\nmodel:\n  likelihood: counts", r"line 8: model.likelihood: .*net"),
-        (CLEAN + "model:\n  covariates: [capacity]", r"line 7: model.covariates: .*stations"),
+        (CLEAN.replace("simulated", "a.csv") + "model:\n  covariates: [capacity]", r"line 7: model.covariates: .*stations"),
         (CLEAN + "model:\n  covariates: [trams]", r"line 7: model.covariates\[0\]: .*subway"),
         (CLEAN + "model:\n  kernel:\n    type: cosine", r"model.kernel\[0\].type: .*matern32"),
         (CLEAN + "model:\n  fit: false", r"line 6: model: .*length_scale_m"),
@@ -151,4 +159,17 @@ def test_damaged_configs_load_or_give_a_config_error(tmp_path_factory, at, cut, 
     path = tmp_path_factory.getbasetemp() / "fuzzed.yaml"
     path.write_text(text[:at] + "".join(pieces) + text[at + cut :])
     with contextlib.suppress(ConfigError):
-        assert load_config(path).only_window().dates
+        assert window_in(load_config(path)).dates
+
+
+def test_chosen_and_excepted_dates(load):
+    window = "window: {from: 2024-03-01, to: 2024-03-08, days: weekdays, except: [2024-03-05]}"
+    assert [day.day for day in window_in(load(f"trips: x.csv\n{window}")).dates] == [1, 4, 6, 7, 8]
+    config = load("trips: x.csv\nwindow: {dates: [2024-03-09, 2024-03-02, 2024-03-09]}")
+    assert [day.day for day in window_in(config).dates] == [2, 9]
+    assert window_in(load_config(config, date="2024-04-01")).dates == (date(2024, 4, 1),)
+
+
+def test_the_config_knows_every_kernel_and_covariate():
+    assert {*KernelTerm.model_json_schema()["properties"]["type"]["enum"]} == gp.SHAPES.keys()
+    assert {*COVARIATES} == BUILT_IN.keys()
