@@ -1,17 +1,28 @@
-"""python -m benchmarks [PART]...: print each part's table as Markdown."""
+"""python -m benchmarks [PART]...: print each part's table as Markdown. See docs/benchmarks.md."""
 
 import compileall
 import sys
 from importlib import import_module
 
 from benchmarks import inputs
+from benchmarks.timing import apart
 
-PARTS = ("jobs", "ingest", "models", "scale", "batch", "flags", "accuracy", "steadiness")
+SPEED = ("jobs", "ingest", "models", "scale", "batch")
+ACCURACY = ("accuracy", "steadiness", "flags")
 
 if __name__ == "__main__":
-    if set(sys.argv[1:]) - set(PARTS):
-        sys.exit(f"Choose from: {', '.join(PARTS)}")
-    inputs.prepare()
+    parts = sys.argv[1:] or SPEED
+    if {*parts} - {*SPEED, *ACCURACY}:
+        sys.exit(f"Choose from: {', '.join(SPEED + ACCURACY)}")
+    if {*parts} & {*ACCURACY} and not inputs.SHARED.is_dir():
+        sys.exit(f"Accuracy is measured on real rides, and {inputs.SHARED} is missing.")
+    inputs.WORK.mkdir(parents=True, exist_ok=True)
+    if {*parts} & {*SPEED} and not inputs.FULL_MONTH.exists():
+        if inputs.FULL_MONTH != inputs.SIMULATED_MONTH.resolve():
+            sys.exit(f"BENCHMARK_MONTH: {inputs.FULL_MONTH} does not exist.")
+        apart(inputs.write_simulated_month)
     compileall.compile_dir(inputs.ROOT / "pipeline", quiet=1)  # as an installed package is
-    for part in sys.argv[1:] or PARTS:
+    if {*parts} & {*SPEED}:
+        print(f"On {inputs.FULL_MONTH.name}.")
+    for part in parts:
         import_module(f"benchmarks.{part}").main()

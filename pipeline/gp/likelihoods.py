@@ -48,16 +48,17 @@ class Observations(Protocol):
 
 
 class Gaussian:
-    """t is observed directly."""
+    """t is observed directly, or with errors of known `variances` on top of the noise."""
 
-    def __init__(self, values: ArrayLike) -> None:
+    def __init__(self, values: ArrayLike, variances: ArrayLike = 0) -> None:
         self.values: Floats = np.asarray(values, float)
+        self.variances: Floats = np.broadcast_to(np.asarray(variances, float), self.values.shape)
 
     def __getitem__(self, rows: Ints) -> "Gaussian":
-        return Gaussian(self.values[rows])
+        return Gaussian(self.values[rows], self.variances[rows])
 
     def first_guess(self) -> StandIns:
-        return StandIns(self.values, np.zeros_like(self.values))
+        return StandIns(self.values, self.variances)
 
     def centre(self) -> float:
         return float(np.mean(self.values))

@@ -102,7 +102,10 @@ def test_paths_follow_the_config_and_overrides_the_working_folder(load, tmp_path
         (CLEAN + "trips: citibike", r"line 6: trips is given twice"),
         (CLEAN + "model: counts", r"line 6: model: is a section.*likelihood"),
         (CLEAN + "measure: net\nmodel:\n  likelihood: counts", r"line 8: model.likelihood: .*net"),
-        (CLEAN.replace("simulated", "a.csv") + "model:\n  covariates: [capacity]", r"line 7: model.covariates: .*stations"),
+        (
+            CLEAN.replace("simulated", "a.csv") + "model:\n  covariates: [capacity]",
+            r"line 7: model.covariates: .*stations",
+        ),
         (CLEAN + "model:\n  covariates: [trams]", r"line 7: model.covariates\[0\]: .*subway"),
         (CLEAN + "model:\n  kernel:\n    type: cosine", r"model.kernel\[0\].type: .*matern32"),
         (CLEAN + "model:\n  fit: false", r"line 6: model: .*length_scale_m"),

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.gaussian_process import GaussianProcessRegressor
 
 from pipeline import gp
 from pipeline.gp import posterior as posterior_module
@@ -148,3 +149,11 @@ def test_joint_covariance_and_other_columns_match_scikit_learn():
     assert posterior.covariance(new)[1] == pytest.approx(covariance - 0.1 * np.eye(30), abs=1e-8)
     columns = np.c_[t**2, x[:, 0]]
     assert posterior.means(columns, new) == pytest.approx(reference(prior, x, columns).predict(new))
+
+
+def test_known_variances_match_scikit_learns_alpha():
+    (x, t), variances = scattered(50), np.linspace(0, 1, 50)
+    ours = gp.condition(gp.Prior(KERNELS["sum"], 0.1), x, gp.Gaussian(t, variances))
+    kernel = reference_kernel(KERNELS["sum"])
+    theirs = GaussianProcessRegressor(kernel, alpha=0.1 + variances, optimizer=None).fit(x, t)
+    assert ours.predict(x).mean == pytest.approx(theirs.predict(x))
