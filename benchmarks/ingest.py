@@ -57,6 +57,7 @@ def write_variants():
 def load(source):
     from pipeline.ingest.bucket.settings import Download
     from pipeline.ingest.options import Reading
+
     from pipeline.ingest.sources import find_files
     from pipeline.ingest.trips import load_trips
 

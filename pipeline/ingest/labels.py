@@ -1,55 +1,31 @@
-"""One spelling for each station id, name, rider type and bike type."""
+"""Station ids and names, less the accidents of their spelling."""
 
 import re
 
-from pipeline.ingest.text import MISSING, heading_key
+import pyarrow as pa
+import pyarrow.compute as pc
 
-RIDERS = ("", "member", "casual")  # a ride stores its index here; 0 is unknown
-BIKES = ("", "classic", "electric", "docked")
-BY_NAME = "\0"  # starts the key of a station that a ride gives only by name
-
-_RIDER_WORDS = {
-    "member": ("member", "subscriber", "annualmember", "registered", "1", "true"),
-    "casual": ("casual", "customer", "casualmember", "0", "false"),
-}
-_BIKE_WORDS = {
-    "classic": ("classic", "classicbike"),
-    "electric": ("electric", "electricbike", "ebike", "pbscebike"),
-    "docked": ("docked", "dockedbike"),
-}
+from pipeline.ingest.headers import MISSING
 
 
-def clean(text: str) -> str:
-    text = text.replace("\0", "").strip()
-    if len(text) > 1 and text[0] == text[-1] == '"':  # quoted after a space, so not unquoted yet
-        text = text[1:-1].strip()
-    return "" if text.lower() in MISSING else text
+def cleaned(texts: pa.Array) -> pa.Array:
+    """Trimmed, and empty where missing. A cell quoted after a space still has its quotes."""
+    texts = pc.utf8_trim_whitespace(pc.replace_substring(texts.fill_null(""), "\0", ""))
+    if pc.any(pc.starts_with(texts, '"')).as_py():
+        texts = pc.replace_substring_regex(texts, r'^"\s*(.*?)\s*"$', r"\1")
+    return pc.if_else(pc.is_in(pc.ascii_lower(texts), pa.array(MISSING)), "", texts)
 
 
-def station_id(text: str) -> str:
-    """Undo what a numeric column does to ids, and join second dock banks to their station.
+def id_key(station_id: str) -> str:
+    """What is left of an id once a spreadsheet has taken it for a number: 007, 7.0 and 7 are alike.
 
-    Only digits after a decimal point are ever padded: 309 and 3090 are two stations.
+    Ids with one key may be one station. Whether they are is for their names and places to say.
     """
-    text = re.sub(r"^(\d)(?:[,\s]|\.(?!000))(\d{3})(?=$|[.,]\d)", r"\1\2", clean(text))  # 3,186
-    if number := re.fullmatch(r"(\d+)[.,](\d+)(_.*)?", text):
-        decimals = number[2].rstrip("0")
-        return f"{number[1]}.{decimals:0<2}" if decimals else number[1]
-    return text.upper() if re.fullmatch(r"[A-Za-z]{2,3}\d+", text) else text
+    text = re.sub(r"^(\d)(?:[,\s]|\.(?!000))(\d{3})(?=$|[.,]\d)", r"\1\2", station_id)  # 3,186
+    if number := re.fullmatch(r"0*(\d+)(?:[.,](\d*?)0*)?", text):
+        return f"{number[1]}.{number[2]}" if number[2] else number[1]
+    return text.casefold()
 
 
 def name_key(name: str) -> str:
     return " ".join(name.casefold().split())
-
-
-def rider(text: str) -> str:
-    return _kind(text, _RIDER_WORDS)
-
-
-def bike(text: str) -> str:
-    return _kind(text, _BIKE_WORDS)
-
-
-def _kind(text: str, words: dict[str, tuple[str, ...]]) -> str:
-    key = heading_key(text.removesuffix(".0"))
-    return next((kind for kind, spellings in words.items() if key in spellings), "")

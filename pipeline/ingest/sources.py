@@ -1,81 +1,68 @@
-"""From what a user names under `trips` to files on disk."""
+"""From what a user names under `trips` to files on disk, and what their names say about them."""
 
 import glob
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, cast
 
 from pipeline.errors import ConfigError, DataError
-from pipeline.ingest.bucket.settings import Download
-from pipeline.ingest.names import is_simulated, may_hold_trips, months_in, series_of
+from pipeline.publish import published_files
 
 if TYPE_CHECKING:
-    from pipeline.ingest.bucket.remote import Series
+    from pipeline.ingest.download import Download, Series
 
-SERIES = ("citibike", "citibike-jc")
-CACHE_FOLDERS = ("rides", "simulated", "downloads")
 SIMULATED_CREDIT = "Simulated trips"
-OPERATOR_CREDIT = "Citi Bike trip data (Lyft)"
 MIXED = "Simulated and real trips cannot be mixed. Name only one kind under `trips`."
-
-
-@dataclass(frozen=True)
-class TripFiles:
-    paths: tuple[Path, ...]
-    simulated: bool
-    credit: str
-    fingerprint: str  # of the files that, by their names, may hold the days asked for
+BY_DATE = ("simulated", "citibike", "citibike-jc")  # sources that are made or fetched for some days
+_OPERATOR_CREDIT = "Citi Bike trip data (Lyft)"
+_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".zip", ".parquet", ".pq", ".xlsx")
+_CACHE_FOLDERS = ("rides", "simulated", "downloads")
 
 
 def find_files(
-    sources: Sequence[str], days: Sequence[date] | None, cache: Path, download: Download
-) -> TripFiles:
+    sources: Sequence[str],
+    days: Sequence[date] | None,
+    cache: Path,
+    download: "Download | None" = None,
+    skip: Sequence[Path] = (),
+) -> tuple[Path, ...]:
     """`days` says what to download or simulate. Local files are all taken, whatever their names."""
-    if not sources:
-        raise ConfigError("`trips` names no source.")
-    if "simulated" in sources and any(source in SERIES for source in sources):
+    if "simulated" in sources and len(set(sources) & set(BY_DATE)) > 1:
         raise ConfigError(MIXED)
-    found = (path for source in sources for path in _paths(source, days, cache, download))
+    found = []
+    for source in sources:
+        by_date = source in BY_DATE
+        found += (
+            _for_days(source, days, cache, download)
+            if by_date
+            else local_files(source, cache, skip)
+        )
     paths = tuple(sorted({path.resolve(): path for path in found}.values()))
-    simulated = {is_simulated(path.name) for path in paths}
-    if len(simulated) > 1:
+    if len({is_simulated(path.name) for path in paths}) > 1:
         raise ConfigError(MIXED)
-    credit = SIMULATED_CREDIT if True in simulated else _credit(paths, sources)
-    fingerprint = digest(stamp(path) for path in _relevant(paths, days))
-    return TripFiles(paths, True in simulated, credit, fingerprint)
+    return paths
 
 
-def stamp(path: Path) -> tuple[str, int, int, int]:
-    """Changes whenever the file does: unlike its modification time, ctime cannot be put back."""
-    try:
-        status = path.stat()
-    except OSError as error:
-        raise DataError(f"Cannot read {path}: {error.strerror}.") from error
-    return str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def digest(values: Iterable[object]) -> str:
-    return hashlib.sha256(repr(list(values)).encode()).hexdigest()[:16]
-
-
-def _paths(source: str, days: Sequence[date] | None, cache: Path, download: Download) -> list[Path]:
-    if source != "simulated" and source not in SERIES:
-        return _local_paths(source, cache)
+def _for_days(
+    source: str, days: Sequence[date] | None, cache: Path, download: "Download | None"
+) -> list[Path]:
     if not days:
         raise ConfigError(f"`{source}` needs a date. Give one, or name a file instead.")
     if source == "simulated":
-        from pipeline.ingest.simulator.files import simulated_files
+        from pipeline.ingest.simulator import simulated_files
 
         return simulated_files(days, cache)
-    from pipeline.ingest.bucket.months import fetch_months
+    from pipeline.ingest.download import Download, fetch_months
 
-    return fetch_months(cast("Series", source), sorted(_months(days)), cache, download)
+    months = sorted({day.replace(day=1) for day in days})
+    return fetch_months(cast("Series", source), months, cache, download or Download())
 
 
-def _local_paths(source: str, cache: Path) -> list[Path]:
+def local_files(source: str, cache: Path, skip: Sequence[Path] = ()) -> list[Path]:
+    """A folder or glob never yields what the pipeline wrote, nor the files in `skip`."""
     if Path(source).is_file():
         return [Path(source)]
     matches = [Path(source)] if Path(source).is_dir() else _matches(source)
@@ -85,9 +72,14 @@ def _local_paths(source: str, cache: Path) -> list[Path]:
             "`trips` takes simulated, citibike, citibike-jc, a file, a folder or a glob."
         )
     files = [match for match in matches if match.is_file() and _wanted(match, source)]
-    files += [file for match in matches if match.is_dir() for file in _files_in(match, cache)]
+    files += [file for match in matches if match.is_dir() for file in _files_in(match)]
+    ours = [(cache / name).resolve() for name in _CACHE_FOLDERS]
+    ours = [folder for folder in ours if not Path(source).resolve().is_relative_to(folder)]
+    others = {*map(Path.resolve, skip), *_outputs({file.parent for file in files})}
+    files = [file for file in files if file.resolve() not in others]
+    files = [file for file in files if not any(map(file.resolve().is_relative_to, ours))]
     if not files:
-        raise DataError(f"{source} holds no CSV, zip, gzip or Parquet files.")
+        raise DataError(f"{source} holds no CSV, zip, gzip, Parquet or .xlsx files of trips.")
     return files
 
 
@@ -104,33 +96,68 @@ def _wanted(match: Path, pattern: str) -> bool:
     return may_hold_trips(match.name) or match.suffix == Path(pattern).suffix != ""
 
 
-def _files_in(folder: Path, cache: Path) -> list[Path]:
-    """The cache may lie inside the folder, and what it holds is not the user's data."""
-    ours = [(cache / name).resolve() for name in CACHE_FOLDERS]
-    ours = [path for path in ours if not folder.resolve().is_relative_to(path)]
-    return [
-        path
-        for path in folder.rglob("*")
-        if may_hold_trips(path.relative_to(folder).as_posix())
-        and not path.is_dir()
-        and not any(path.resolve().is_relative_to(other) for other in ours)
-    ]
+def _files_in(folder: Path) -> list[Path]:
+    inside = (path for path in folder.rglob("*") if not path.is_dir())
+    return [path for path in inside if may_hold_trips(path.relative_to(folder).as_posix())]
 
 
-def _months(days: Sequence[date]) -> set[date]:
-    return {day.replace(day=1) for day in days}
+def _outputs(folders: Iterable[Path]) -> Iterable[Path]:
+    """What a run's manifest lists, and the table at the top of a batch."""
+    for folder in folders:
+        names = published_files(folder) + ["counts.csv"] * (folder / ".batch").is_dir()
+        yield from ((folder / name).resolve() for name in names)
 
 
-def _relevant(paths: Sequence[Path], days: Sequence[date] | None) -> Sequence[Path]:
-    needed = _months(days or ())
-    named = {path: months_in(path.name) for path in paths}
-    if not any(months & needed for months in named.values()):
-        return paths
-    return [path for path, months in named.items() if not months or months & needed]
+def stamp(path: Path) -> tuple[str, int, int, int]:
+    """Changes whenever the file does: unlike its modification time, ctime cannot be put back."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}.") from error
+    return str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _credit(paths: Sequence[Path], sources: Sequence[str]) -> str:
-    if all(source in SERIES for source in sources):
-        return OPERATOR_CREDIT
-    names = sorted({OPERATOR_CREDIT if series_of(path.name) else path.name for path in paths})
+def digest(values: Iterable[object]) -> str:
+    return hashlib.sha256(repr(list(values)).encode()).hexdigest()[:16]
+
+
+def may_hold_trips(relative_path: str) -> bool:
+    """False for other kinds of file, and for what macOS and Office leave lying about."""
+    path = PurePosixPath(relative_path.replace("\\", "/"))
+    junk = any(part.startswith((".", "~$")) or part == "__MACOSX" for part in path.parts)
+    return not junk and path.suffix.lower() in _SUFFIXES
+
+
+def months_in(name: str) -> set[date]:
+    """First days of the months that a name promises; empty if it promises none."""
+    if months := re.findall(r"(?<!\d)(20\d\d)[-_]?(0[1-9]|1[0-2])(?:\d\d)?(?!\d)", name):
+        first, last = min(months), max(months)
+        span = range(int(first[0]) * 12 + int(first[1]) - 1, int(last[0]) * 12 + int(last[1]))
+        return {date(month // 12, month % 12 + 1, 1) for month in span}
+    year = re.match(r"(20\d\d)-citibike", name)
+    return {date(int(year[1]), month, 1) for month in range(1, 13)} if year else set()
+
+
+def series_of(name: str) -> str:
+    """The bucket series that a name belongs to, or an empty string."""
+    if not re.search(r"citi?[ _-]?bike", name, re.IGNORECASE):
+        return ""
+    return "citibike-jc" if re.search(r"\bJC-", name, re.IGNORECASE) else "citibike"
+
+
+def part_of(name: str) -> tuple[str, int] | None:
+    """The stem and number of a name like `trips_2.csv` or `trips-part2.csv`."""
+    pattern = r"(.*?)(?:\.csv)?(?:[ _.-]*part[ _-]?|[_-])(\d{1,3})(?:\.[a-z]+)+"
+    found = re.fullmatch(pattern, PurePosixPath(name).name.lower())
+    return (found[1], int(found[2])) if found else None
+
+
+def is_simulated(name: str) -> bool:
+    return "simulated" in name.lower()
+
+
+def credit_of(names: Iterable[str], sources: Sequence[str]) -> str:
+    if sources and set(sources) <= set(BY_DATE):
+        return _OPERATOR_CREDIT
+    names = sorted({_OPERATOR_CREDIT if series_of(name) else name for name in names})
     return ", ".join(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1} more files"

@@ -2,51 +2,105 @@
 
 import csv
 import io
-import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.arrays import Floats
 from pipeline.errors import DataError
-from pipeline.ingest.text import MISSING, Header, best_header, heading_key, read_text
+from pipeline.ingest.archives import ZIP, damaged, sheets_of
+from pipeline.ingest.headers import MISSING, Header, best_header, heading_key
+from pipeline.text import decode, read_bytes
 
 Headings = Mapping[str, Sequence[str]]  # our field -> the headings it may have, best first
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
+POSITION: Headings = {
+    "longitude": ("longitude", "lon", "lng", "long", "station_longitude", "x"),
+    "latitude": ("latitude", "lat", "station_latitude", "y"),
+}
+CAPACITY: Headings = {"capacity": ("capacity", "docks", "dpcapacity", "total_docks", "dock_count")}
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?$"
 
 
-@dataclass(frozen=True)
-class Table:
-    name: str
-    header: tuple[str, ...]
-    rows: tuple[tuple[str, ...], ...]  # every column as text; empty rows are left out
-    lines: tuple[int, ...]  # where each row starts in the file, counted from 1
-    fields: Mapping[str, int]  # our field -> its column
+def read_table(
+    source: Path | str | pd.DataFrame,
+    required: Headings,
+    optional: Headings | None = None,
+    *,
+    encoding: str | None = None,
+    name: str = "the table",
+) -> pd.DataFrame:
+    """The user's columns, indexed by line. `attrs` has its `name`, and the headings of `fields`.
 
-    def texts(self, field: str) -> tuple[str, ...]:
-        """A column, stripped; empty strings for an optional one that the file lacks."""
-        if field not in self.fields:
-            return ("",) * len(self.rows)
-        return tuple(row[self.fields[field]].strip() for row in self.rows)
+    A CSV or workbook gives text. `name` is what messages call a DataFrame.
+    """
+    if isinstance(source, pd.DataFrame):
+        table = pd.DataFrame(source).rename(columns=str).set_axis(range(1, len(source) + 1))
+        return _with_fields(table, name, required, optional or {})
+    return parse_table(read_bytes(Path(source)), str(source), required, optional or {}, encoding)
 
-    def numbers(self, field: str) -> Floats:
-        """A column with NaN for empty cells. Any other text is an error that names its line."""
-        cells = zip(self.texts(field), self.lines, strict=True)
-        return np.array([self._number(cell, line, field) for cell, line in cells], dtype=float)
 
-    def _number(self, cell: str, line: int, field: str) -> float:
-        plain = cell.replace(",", ".").replace("−", "-").strip("'° ")
-        if _NUMBER.fullmatch(plain):
-            return float(plain)
-        if cell.lower() in MISSING:
-            return math.nan
+def parse_table(
+    data: bytes, name: str, required: Headings, optional: Headings, encoding: str | None = None
+) -> pd.DataFrame:
+    def score(cells: Sequence[str]) -> int:
+        return len(find_columns(cells, required))
+
+    if data[:4] == b"PAR1":
+        try:
+            return read_table(pd.read_parquet(io.BytesIO(data)), required, optional, name=name)
+        except (pa.ArrowException, OSError) as error:
+            raise damaged(name, error) from error
+    if data[:4] in ZIP:
+        sheets = [text for _, text in sheets_of(io.BytesIO(data), name)]
+    else:
+        sheets = [decode(data, name, encoding)]
+    headed = [(text, header) for text in sheets if (header := best_header(text, score))]
+    no_header = "", Header((), ",", 0, 0)
+    text, header = max(headed, key=lambda sheet: score(sheet[1].cells), default=no_header)
+    _with_fields(pd.DataFrame(columns=header.cells), name, required, optional)  # before any row
+    rows = dict(_rows(text, header, name))
+    named = max(column for column, cell in enumerate(header.cells, start=1) if cell)
+    width = max([named, *map(len, rows.values())])
+    cells = [row + [""] * (width - len(row)) for row in rows.values()]
+    table = pd.DataFrame(cells, index=list(rows), columns=header.cells[:width], dtype=str)
+    return _with_fields(table, name, required, optional)
+
+
+def texts(table: pd.DataFrame, field: str) -> pd.Series:
+    """A column, stripped; empty strings for an optional one that the table lacks."""
+    if field not in table.attrs["fields"]:
+        return pd.Series("", index=table.index, dtype=str)
+    return as_text(table[table.attrs["fields"][field]])
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    return column.astype(str).where(column.notna(), "").str.strip()
+
+
+def numbers(table: pd.DataFrame, field: str) -> pd.Series:
+    """A column with NaN for empty cells. Any other text is an error that names its line."""
+    cells = texts(table, field)
+    values = pd.Series(to_numbers(pa.array(cells, pa.string())), index=table.index)
+    wrong = cells[values.isna() & ~cells.str.lower().isin(MISSING)]
+    if len(wrong):
         raise DataError(
-            f"{self.name}, line {line}: {self.header[self.fields[field]]} is {cell[:60]!r}, "
-            "which is not a number. Write it like -73.98 or 25."
+            f"{table.attrs['name']}, line {wrong.index[0]}: {table.attrs['fields'][field]} is "
+            f"{wrong.iloc[0][:60]!r}, which is not a number. Write it like -73.98 or 25."
         )
+    return values
+
+
+def to_numbers(column: pa.Array) -> Floats:
+    """NaN for whatever is not a number. A comma is a decimal comma."""
+    if column.type == pa.string():
+        column = pc.replace_substring(pc.replace_substring(column, "−", "-"), ",", ".")
+        column = pc.utf8_trim(column, " \t\xa0\"'°")
+        column = pc.if_else(pc.match_substring_regex(column, _NUMBER), column, None)
+    return np.asarray(column.cast(pa.float64(), safe=False))
 
 
 def find_columns(cells: Sequence[str], headings: Headings) -> dict[str, int]:
@@ -60,31 +114,25 @@ def find_columns(cells: Sequence[str], headings: Headings) -> dict[str, int]:
     return found
 
 
-def read_table(path: Path, required: Headings, optional: Headings | None = None) -> Table:
-    return parse_table(read_text(path), str(path), required, optional or {})
-
-
-def parse_table(text: str, name: str, required: Headings, optional: Headings) -> Table:
-    header = best_header(text, lambda cells: len(find_columns(cells, required)))
-    fields = find_columns(header.cells if header else (), {**required, **optional})
-    missing = [field for field in required if field not in fields]
-    if header is None or missing:
-        wanted = " or for ".join(f"{field} ({', '.join(required[field])})" for field in missing)
-        seen = f" Its header reads: {', '.join(header.cells)[:300]}." if header else ""
-        raise DataError(f"{name} has no column for {wanted}.{seen}")
-    refuse_repeated_headings(header.cells, fields, name)
-    width = max(column for column, cell in enumerate(header.cells, start=1) if cell)
-    numbered = list(_rows(text, header, name))
-    width = max([width, *(len(row) for _, row in numbered)])
-    rows = tuple((*row, *[""] * (width - len(row))) for _, row in numbered)
-    return Table(name, header.cells[:width], rows, tuple(line for line, _ in numbered), fields)
-
-
 def refuse_repeated_headings(cells: Sequence[str], fields: Mapping[str, int], name: str) -> None:
     keys = [heading_key(cell) for cell in cells]
     for column in fields.values():
         if keys.count(keys[column]) > 1:
             raise DataError(f"{name} has two columns called {cells[column]!r}. Rename one.")
+
+
+def _with_fields(
+    table: pd.DataFrame, name: str, required: Headings, optional: Headings
+) -> pd.DataFrame:
+    cells = list(table.columns)
+    fields = find_columns(cells, {**required, **optional})
+    if missing := [field for field in required if field not in fields]:
+        wanted = " or for ".join(f"{field} ({', '.join(required[field])})" for field in missing)
+        seen = f" Its header reads: {', '.join(cells)[:300]}." if cells else ""
+        raise DataError(f"{name} has no column for {wanted}.{seen}")
+    refuse_repeated_headings(cells, fields, name)
+    table.attrs = {"name": name, "fields": {field: cells[n] for field, n in fields.items()}}
+    return table.rename_axis("line")
 
 
 def _rows(text: str, header: Header, name: str) -> Iterator[tuple[int, list[str]]]:
@@ -96,7 +144,7 @@ def _rows(text: str, header: Header, name: str) -> Iterator[tuple[int, list[str]
         for row in reader:
             if row and _swallows_rows(row[-1], header):
                 raise csv.Error("a quotation mark is never closed")
-            while row and not row[-1].strip():
+            while row and not row[-1].strip(" \t\xa0\x1a"):
                 row.pop()
             if len(row) > len(header.cells):
                 raise csv.Error(

@@ -6,10 +6,11 @@ import zipfile
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
-from pipeline.counts.counting import count_stations
-from pipeline.counts.window import Window
 from pipeline.ingest.bucket.settings import Download
 from pipeline.ingest.options import Reading
+
+from pipeline.counts.counting import count_stations
+from pipeline.counts.window import Window
 from pipeline.ingest.sources import find_files
 from pipeline.ingest.trips import load_trips
 

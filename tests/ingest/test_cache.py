@@ -8,10 +8,10 @@ from datetime import date
 from pathlib import Path
 
 import pytest
+from pipeline.ingest.reader import blocks, build, parts
 
 from pipeline.errors import ConfigError, DataError, TryLater
 from pipeline.ingest.cache import clear_cache, list_cache
-from pipeline.ingest.reader import blocks, build, parts
 from pipeline.ingest.sources import find_files
 from pipeline.ingest.store import stored
 from tests.ingest.made import (

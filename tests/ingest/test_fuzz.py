@@ -7,12 +7,12 @@ from datetime import datetime, timedelta
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
-from pipeline.counts.inspection import inspect_trips
-from pipeline.errors import PipelineError
 from pipeline.ingest.reader.buffers import from_texts
 from pipeline.ingest.reader.codes import tags
 from pipeline.ingest.reader.times import NO_TIME, read_times
+
+from pipeline.counts.inspection import inspect_trips
+from pipeline.errors import PipelineError
 from pipeline.ingest.station_table import parse_stations
 from tests.ingest.made import count, legacy, load, modern, morning, zipped
 from tests.ingest.test_archives import parquet

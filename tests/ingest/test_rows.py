@@ -5,10 +5,10 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 import pytest
-
-from pipeline.errors import ConfigError, DataError
 from pipeline.ingest.reader import blocks
 from pipeline.ingest.reader.layouts import LAYOUTS
+
+from pipeline.errors import ConfigError, DataError
 from tests.ingest.made import (
     LEGACY,
     MORNING,

@@ -2,11 +2,11 @@ import json
 
 import numpy as np
 import pytest
+from pipeline.ingest.text import read_text
 
 from pipeline.errors import DataError
 from pipeline.ingest.station_table import parse_stations
 from pipeline.ingest.tables import read_table
-from pipeline.ingest.text import read_text
 
 POSITION = {"longitude": ("longitude", "lon"), "latitude": ("latitude", "lat")}
 

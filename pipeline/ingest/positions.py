@@ -1,0 +1,44 @@
+"""Longitudes and latitudes as files give them."""
+
+from typing import Any
+
+import numpy as np
+
+from pipeline.arrays import Floats, Ints
+from pipeline.errors import DataError
+
+CELLS = 36_001 * 18_001  # squares of a hundredth of a degree: about 1 km
+_METRES_PER_DEGREE = 111_195
+# West, south, east and north of seas and ice where the Americas and Europe land when exchanged.
+_UNINHABITED = ((-90, -180, 90, -56), (-90, 79, 90, 180), (40, -10, 71, 19), (59.8, 19, 66, 25.1))
+
+
+def on_earth(longitude: Floats, latitude: Floats) -> tuple[Floats, Floats]:
+    """NaN for what is not in degrees, and for zero, which files write for unknown."""
+    known = (np.abs(longitude) <= 180) & (np.abs(latitude) <= 90) & (longitude * latitude != 0)
+    return np.where(known, longitude, np.nan), np.where(known, latitude, np.nan)
+
+
+def refuse_exchanged(longitude: Floats, latitude: Floats, name: str, fix: str) -> None:
+    """Most positions make sense only with their two numbers exchanged."""
+    given = np.abs(longitude * latitude) > 0
+    x, y = longitude[given], latitude[given]
+    inside = [(w < x) & (x < e) & (s < y) & (y < n) for w, s, e, n in _UNINHABITED]
+    if np.any(inside, axis=0).sum() > len(x) / 2:
+        raise DataError(
+            f"Latitude and longitude are exchanged in {name}: nobody rides at latitude "
+            f"{np.median(y):.2f}, longitude {np.median(x):.2f}. {fix}"
+        )
+
+
+def cells_of(longitude: Floats, latitude: Floats) -> Ints:
+    """-1 for an unknown position."""
+    cells = np.floor(longitude * 100 + 18_000) * 18_001 + np.floor(latitude * 100 + 9_000)
+    return np.fmax(cells, -1).astype(np.int64)
+
+
+def distance_m(longitude: Any, latitude: Any, to_longitude: Any, to_latitude: Any) -> Floats:
+    """On a flat earth, which is enough to tell near from far. Broadcasts."""
+    east = (longitude - to_longitude) * np.cos(np.radians(latitude))
+    distance: Floats = np.sqrt(east**2 + (latitude - to_latitude) ** 2) * _METRES_PER_DEGREE
+    return distance

@@ -1,1 +1,0 @@
-"""Parsed rides on disk, grouped by day. Reading them back needs numpy alone."""
