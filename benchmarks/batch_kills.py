@@ -3,8 +3,9 @@
     python -m benchmarks.batch_kills [KILLS]
 
 Two configs take turns on simulated trips, so kills land on first makes and on remakes. After each
-kill every published report must equal an undisturbed run's, under one config or the other. When a
-run survives, the whole output folder must.
+kill every published report must equal an undisturbed run's, under one config or the other, once any
+half-made swap is undone as the next run would undo it. When a run survives, the whole output folder
+must.
 """
 
 import json
@@ -19,7 +20,10 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from pipeline.publish import tidy
+
 Files = dict[str, bytes]
+ABOUT_THE_RUN = ("summary.json", ".batch/inventory.parquet")
 
 
 def kill_repeatedly(folder: Path, kills: int, days: int = 4) -> Counter[str]:
@@ -38,6 +42,8 @@ def kill_repeatedly(folder: Path, kills: int, days: int = 4) -> Counter[str]:
                 break
             tally["kills"] += 1
             tally["kills that left work in hand"] += any(out.rglob(".publishing"))
+            for lock in list(out.glob("*/.publishing.lock")):
+                tidy(lock.parent)
             tally["reports checked"] += check(read(out), references, published)
         assert read(out) == references[turn % 2], "the outputs differ from an undisturbed run's"
         tally["finished runs equal to undisturbed ones"] += 1
@@ -89,7 +95,7 @@ def read(out: Path) -> Files:
     for name in files:
         if name.endswith("/manifest.json") and "/." not in f"/{name}":
             files[name] = json.dumps(json.loads(files[name]) | {"timings_s": None}).encode()
-    return {n: data for n, data in files.items() if n not in ("summary.json", ".batch/ledger.json")}
+    return {name: data for name, data in files.items() if name not in ABOUT_THE_RUN}
 
 
 def reports(files: Files) -> dict[str, Files]:

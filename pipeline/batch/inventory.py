@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -19,7 +19,7 @@ from pipeline.counts.coverage import Coverage
 from pipeline.counts.window import DAY
 from pipeline.errors import DataError, NetworkDown
 from pipeline.ingest.download import SERIES, Download, Remote, Series, list_bucket
-from pipeline.ingest.sources import digest, local_files, series_of, stamp
+from pipeline.ingest.sources import digest, local_files, part_of, series_of, stamp
 from pipeline.publish import write_whole
 
 _MEMORY = f"{STATE}/inventory.parquet"
@@ -73,9 +73,14 @@ class Inventory:
         return Coverage(self.hours)
 
     def files_for(self, days: Iterable[date]) -> list[TripFile]:
-        """Those with rides on these days, and those with no rides, such as a station table."""
+        """Those with rides on these days, and those with no rides, such as a station table.
+
+        A numbered part brings the rest of its set, which would otherwise seem to be missing.
+        """
         by_day = self._files_by_day
         found = {file for day in (None, *days) for file in by_day.get(day, ())}
+        if sets := set(map(_set_of, found)) - {None}:
+            found.update(file for file in self.files if _set_of(file) in sets)
         return sorted(found, key=lambda file: str(file.source))
 
     def identity(self, files: Iterable[TripFile]) -> str:
@@ -129,6 +134,14 @@ class Inventory:
         return date.fromordinal(self.contents.get(file.stamp, Contents("")).last_day)
 
 
+@cache
+def _set_of(file: TripFile) -> str | None:
+    """The stem of `trips_2.csv`. A number that goes on from other digits is a month or a day."""
+    if isinstance(file.source, Path) and (part := part_of(file.source.name)):
+        return part[0] if "part" in file.source.name.lower() or not part[0][-1:].isdigit() else None
+    return None
+
+
 def remembered_hours(output: Path) -> pd.DataFrame:
     try:
         hours = pd.read_parquet(output / _MEMORY)
@@ -138,14 +151,16 @@ def remembered_hours(output: Path) -> pd.DataFrame:
 
 
 def find_trip_files(
-    sources: Sequence[str], reading: str, cache: Path, download: Download
+    sources: Sequence[str], reading: str, cache: Path, download: Download, skip: Sequence[Path]
 ) -> tuple[list[TripFile], NetworkDown | None]:
     """Also the bucket's failure to answer, if its last listing had to serve.
 
     `reading` is a digest of the settings that say how files are read.
     """
     local = [source for source in sources if source not in SERIES]
-    paths = {path.resolve(): path for source in local for path in _paths(source, cache)}.values()
+    paths = {
+        path.resolve(): path for source in local for path in _paths(source, cache, skip)
+    }.values()
     files = [TripFile(p, series_of(p.name), digest([stamp(p), reading])) for p in sorted(paths)]
     if not (wanted := [series for series in SERIES if series in sources]):
         return files, None
@@ -157,9 +172,9 @@ def find_trip_files(
     ], listing.outage
 
 
-def _paths(source: str, cache: Path) -> list[Path]:
+def _paths(source: str, cache: Path, skip: Sequence[Path]) -> list[Path]:
     try:
-        return local_files(source, cache)
+        return local_files(source, cache, skip)
     except DataError:
         if not Path(source).is_dir():
             raise

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,8 @@ from pipeline.batch.state import STATE, Question, periods_on_disk, read_report, 
 from pipeline.batch.summary import BatchSummary
 from pipeline.batch.workers import Workers, attempt, start_workers
 from pipeline.config.settings import Config
-from pipeline.config.when import Hours
+from pipeline.config.when import Hours, WindowSettings
+from pipeline.counts.window import Window
 from pipeline.days import days_read, window_of
 from pipeline.errors import ConfigError, NetworkDown
 from pipeline.ingest.download import Download
@@ -36,7 +38,7 @@ def run_batch(
     """What `python -m pipeline batch` does."""
     if not (settings := config.schedule):
         raise ConfigError("batch needs a schedule. Add one, with every and from, or use run.")
-    windows = {name: partial(window_of, hours) for name, hours in _windows(config).items()}
+    windows = {name: partial(_window_on, hours) for name, hours in _windows(config).items()}
     schedule = Schedule(settings.every, settings.first, settings.last, windows)
     output, simulated, due = config.output, _is_simulated(config), list(schedule.due(as_of))
     find = partial(_found, output, config.measure, simulated)
@@ -76,6 +78,13 @@ def _windows(config: Config) -> Mapping[str, Hours]:
     return {"": next(iter(config.windows.values()), config.window)}
 
 
+def _window_on(hours: Hours, days: Sequence[date]) -> Window:
+    if not isinstance(hours, WindowSettings):
+        return window_of(hours, days)
+    window = window_of(hours, (day for day in days if day not in hours.left_out))
+    return replace(window, allow_missing_days=hours.allow_missing_days)
+
+
 def _is_simulated(config: Config) -> bool:
     if "simulated" in config.trips and set(config.trips) != {"simulated"}:
         raise ConfigError(MIXED)
@@ -103,7 +112,9 @@ def _survey(
     """Fetch and parse each new file once, before any period asks for it."""
     reading = settings_digest(config.model_dump(include=_READING, exclude_defaults=True))
     download = Download(**config.download.model_dump())
-    files, outage = find_trip_files(config.trips, reading, config.cache, download)
+    files, outage = find_trip_files(
+        config.trips, reading, config.cache, download, config.input_files
+    )
     inventory = Inventory.remembered(files, config.output)
     months = {month_of(day) for job in due for day in days_read(config, job.window)}
     unread = [

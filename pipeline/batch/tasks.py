@@ -93,7 +93,8 @@ def _config_of(order: Order, config: Config) -> Config:
     """The config of a plain run that gives the same report."""
     name, dates = order.job.name, order.job.window.dates
     hours = config.windows[name] if name else next(iter(config.windows.values()), config.window)
-    when = {"first": dates[0], "last": dates[-1], "date": None}
+    when = {"first": dates[0], "last": dates[-1], "date": None, "dates": ()}
+    when |= {"allow_missing_days": order.job.window.allow_missing_days}
     window = WindowSettings.model_construct(**dict(hours) | when)
     changes = {"window": window, "windows": {}, "schedule": None}
     return config.model_copy(update=changes | {"output": config.output / order.job.folder})

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from pipeline.arrays import Flags, Floats
 from pipeline.counts.window import Window
-from pipeline.demand.scale import ASINH, LOG
+from pipeline.demand.distributions import ASINH, LOG
 from pipeline.render.colours import ColourScale, rides_scale
 
 LAND, WATER = (244, 243, 239), (211, 225, 234)

@@ -28,13 +28,13 @@ def town(tmp_path_factory):
 
 @pytest.mark.parametrize("width", [1280, 360])
 def test_the_index_in_a_browser(town, width):
-    with opened(town.out / "index.html", width, 4000) as page:
+    with opened(town.out / "index.html", width, 4000, within=town.out) as page:
         page.wait_for_load_state("networkidle")
         assert page.inner_text("h1") == TITLE
         assert page.locator(".flagged span").first.inner_text().startswith("<b>Stop</b>")
         assert page.locator(".periods li > div").all_inner_texts() == ["Gap", "Waiting"]
-        assert page.locator("figure").count() == 3
-        assert page.locator("path").first.get_attribute("d").count("M") == 2  # broken at the gap
+        line = page.locator("#per_day-0 > path").first
+        assert line.get_attribute("d").count("M") == 2  # broken at the gap
         assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
         links = page.evaluate("[...document.links].map(a => a.href)")
     assert [link for link in links if not Path(unquote(urlsplit(link).path)).exists()] == []

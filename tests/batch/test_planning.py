@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.batch.periods import FIRST_DAY, due_jobs
-from pipeline.config.when import Hours, ScheduleSettings
+from pipeline.batch.schedule import FIRST_DAY, Schedule
+from pipeline.counts.window import DAY, Window
 from pipeline.errors import ConfigError
 from tests.batch.town import TWO_WINDOWS
 
@@ -18,10 +18,10 @@ DATES = st.dates(date(2023, 11, 1), date(2024, 4, 1))
 @pytest.mark.parametrize("every", FIRST_DAY)
 @given(first=DATES, as_of=DATES)
 def test_periods_are_those_of_pandas_that_have_ended(every, first, as_of):
-    schedule = ScheduleSettings.model_validate({"every": every, "from": first})
+    schedule = Schedule(every, first, None, {"": lambda days: Window(tuple(days), 0 * DAY, DAY)})
     periods = pd.period_range(first, as_of, freq=every[0].upper())
     spans = [(p.start_time.date(), p.end_time.date()) for p in periods]
-    jobs = due_jobs(schedule, {"": Hours()}, as_of)
+    jobs = schedule.due(as_of)
     assert [(j.period, j.window.dates[-1]) for j in jobs] == [s for s in spans if s[1] < as_of]
 
 

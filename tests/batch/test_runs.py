@@ -13,7 +13,7 @@ from pipeline.run import run
 from tests.batch.town import TWO_WINDOWS, days, outputs, rides_csv, times
 from tests.bucket.servers import serving, zipped
 
-HEAVY = {"scipy", "matplotlib", "pyarrow", "jinja2", "requests"}
+HEAVY = {"scipy", "matplotlib", "geopandas", "jinja2"}
 BOTH = ["2024-03-01", "2024-03-02"]
 
 
@@ -115,11 +115,10 @@ def test_a_week_that_may_lack_a_day_says_so(town):
     assert "Gap of 1 day" in (town.out / "index.html").read_text()
 
 
-def test_a_night_that_needs_the_month_before_is_a_remembered_gap(town, monkeypatch):
+def test_a_night_that_needs_the_month_before_is_a_gap(town, monkeypatch):
     town.publish("2024-03-01", "2024-03-09")
     town.schedule("2024-03-01", "2024-03-01")
     town.settings["window"] = {"start": "00:00", "end": "01:00"}
-    assert town.states() == ["gap"]
     monkeypatch.delattr(tasks, "make")
     assert town.states() == ["gap"]
 
@@ -155,7 +154,7 @@ def test_a_full_disk_leaves_the_earlier_report_and_the_next_run_finishes(town, m
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(tasks, "write_thumbnail", full)
+        patch.setattr(tasks, "draw_thumbnail", full)
         summary = town.run()
     assert summary.exit_status == 1 and "No space left" in "".join(summary.lines())
     assert outputs(town.out / "2024-03-01") == before and not (town.out / "2024-03-02").exists()

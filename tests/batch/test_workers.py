@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from benchmarks.batch_kills import kill_repeatedly
+from pipeline.batch.workers import WORKER_DIED, start_workers
 from pipeline.errors import ConfigError
 from tests.batch.town import Town, outputs
 
@@ -59,12 +60,19 @@ def test_two_workers_in_another_order_give_the_same_bytes(town, tmp_path):
     assert outputs(tmp_path) == outputs(town.out)
 
 
-def test_a_local_worker_that_dies_costs_one_period(town, tmp_path):
+def test_a_local_worker_that_dies_costs_nothing(town, tmp_path):
     with running(town.command("--out", tmp_path, "--workers", 2)) as batch:
         wait_for(lambda: maker(tmp_path, psutil.Process(batch.pid).children())).kill()
-        assert batch.wait(120) == 1
-    counts = json.loads((tmp_path / "summary.json").read_text())["counts"]
-    assert (counts["made"], counts["failed"]) == (5, 1)
+        assert batch.wait(120) == 0
+    assert outputs(tmp_path) == outputs(town.out)
+
+
+def test_a_task_that_kills_its_worker_fails_alone(tmp_path):
+    def halve(number):
+        return os._exit(9) if number == 4 else number // 2
+
+    with start_workers(2, None, tmp_path) as workers:
+        assert dict(workers(halve, [2, 4, 6, 8, 10])) == {0: 1, 1: WORKER_DIED, 2: 3, 3: 4, 4: 5}
 
 
 def test_workers_die_with_their_run(town, tmp_path):

@@ -42,7 +42,7 @@ def outputs(folder):
     found = {}
     for path in folder.rglob("*"):
         name = path.relative_to(folder).as_posix()
-        if path.is_file() and name not in ("summary.json", ".batch/ledger.json"):
+        if path.is_file() and name not in ("summary.json", ".batch/inventory.parquet"):
             found[name] = path.read_bytes()
             if path.name == "manifest.json":
                 found[name] = json.loads(found[name]) | {"timings_s": None}
