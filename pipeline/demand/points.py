@@ -1,7 +1,7 @@
 """Users' tables of points, checked: counts to fit, and places to predict."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,9 @@ from pipeline.arrays import Flags, Floats
 from pipeline.demand.network import Network
 from pipeline.errors import DataError
 from pipeline.geo.layers import read_features
-from pipeline.ingest.tables import CAPACITY, POSITION, find_columns, numbers, read_table
+from pipeline.ingest.tables import CAPACITY, POSITION, Headings, find_columns, numbers, read_table
 
-Points = str | Path | pd.DataFrame | GeoSeries | ArrayLike
+Points: TypeAlias = str | Path | pd.DataFrame | GeoSeries | ArrayLike
 
 LEAST_PLACES = 5
 MOST_STATIONS = 50_000
@@ -79,9 +79,7 @@ def capacity_of(candidates: pd.DataFrame) -> Floats:
     return _numbers(candidates, "capacity")
 
 
-def _table(
-    source: Any, name: str, required: dict[str, Any], optional: dict[str, Any]
-) -> pd.DataFrame:
+def _table(source: Any, name: str, required: Headings, optional: Headings) -> pd.DataFrame:
     unit = "row"
     if isinstance(source, str | Path):
         name, unit = str(source), "line"
@@ -93,7 +91,7 @@ def _table(
         source = _without_shapes(source, name)
     elif not isinstance(source, pd.DataFrame):
         source = _from_pairs(source)
-    table = read_table(source, POSITION | required, optional, name=name)
+    table = read_table(source, {**POSITION, **required}, optional, name=name)
     if unit == "row" and len(table) < len(source):
         raise DataError(f"{len(source) - len(table):,} rows of {name} are empty. Drop them.")
     table.attrs["unit"] = unit
@@ -127,7 +125,7 @@ def _from_pairs(pairs: Any) -> pd.DataFrame:
 
 
 def _numbers(table: pd.DataFrame, field: str) -> Floats:
-    return numbers(table, field).to_numpy(float)
+    return np.asarray(numbers(table, field), float)
 
 
 def _degrees(table: pd.DataFrame) -> tuple[Floats, Floats]:
