@@ -24,7 +24,7 @@ _GAP_RIDES = 20  # a silence in which so many rides were due is no accident
 _SHORTEST_GAP_H, _MOST_CUTS = 0.5, 2
 _NIGHT = [22, 23, 0, 1, 2, 3, 4, 5]
 _FLANK_H = 3  # these hours on each side of a silence show the weather,
-_WEATHER = 0.25, 2.0  # which scales the usual rides within these bounds
+_WEATHER = 0.25, 1.5  # which scales the usual rides within these bounds
 _SPILL = timedelta(minutes=30)  # most rides are over by then
 _SPILL_SHARE = 0.25  # of an hour's returns began in the hour before
 _SHORT_WINDOW, _MOST_SPILL = timedelta(hours=2), 0.05

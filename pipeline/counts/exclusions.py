@@ -1,7 +1,7 @@
 """Places in the trips that are not public stations of the system being mapped."""
 
-import re
 from collections.abc import Callable, Iterable
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -20,20 +20,20 @@ OTHER_SYSTEM = "belongs to another system"
 STRAY = "outside the system: ridden to, but hardly from"
 BY_CHOICE = "left out by `exclude_stations`"
 
-_OPERATORS_OWN = re.compile(
+_OPERATORS_OWN = (
     r"(?:nycbs|jcbs|8d (?:ops|qc|mobile)|mtl-\w+|lab - nyc|lpi facility|la metro demo|sys\d+|jcsys"
     r"|morgan (?:bike mechanics|loading docks?|hct charging)|1234\.56)\b|shop morgan$"
 )
 # Public stations have such names too, so use decides. Whole words only: "lab" is in Wallabout St.
-_SERVICE_PHRASE = re.compile(
+_SERVICE_PHRASE = (
     r"\b(?:warehouse|workshop|(?:tech|repair|mechanics?) (?:shop|station)|bike mechanics"
     r"|loading docks?|test(?:ing)?(?: station| dock| kiosk)?[ \d)]*$)|^(?:8d\b|depot[ \d]*$)"
 )
-_SERVICE_WORD = re.compile(
+_SERVICE_WORD = (
     r"\b(?:depot|shop|lab|facility|ops|demo|test(?:ing)?|repairs?|mechanics?|maintenance"
     r"|werkstatt|atelier|taller|verksted)\b"
 )
-_ADDRESS = re.compile(
+_ADDRESS = (
     r"[&/@]| at | and |\b(?:warehouse|workshop|depot|shop|lab|test|8d|mechanics?) (?:st|street|rd"
     r"|road|ave?|avenue|ln|lane|way|dr|drive|pl|place|plaza|sq|square|park|district|quarter)\b"
 )
@@ -55,7 +55,8 @@ def reasons(
     kept = is_among(places, choices.keep_stations)
     reason[places["longitude"].isna()] = NO_POSITION
     reason[places["ambiguous"]] = LISTED_TWICE
-    reason[_is_private(places) & ~kept] = NOT_PUBLIC
+    in_months = cache(in_months)
+    reason[_is_private(places, in_months) & ~kept] = NOT_PUBLIC
 
     def only_ridden_to(rest: pd.DataFrame) -> Flags:
         """A quiet station at the fringe can look like a stray for a week, but not for a month."""
@@ -82,19 +83,18 @@ def is_among(places: pd.DataFrame, words: Iterable[str]) -> Flags:
     return found
 
 
-def _is_private(places: pd.DataFrame) -> Flags:
+def _is_private(places: pd.DataFrame, in_months: Callable[[], pd.DataFrame]) -> Flags:
     """The operator's own names, and service words on a place that is not used as stations are."""
     ids, names = (places[field].str.lower() for field in ("station_id", "name"))
-    fewer, more = np.sort(places[["departures", "returns"]].to_numpy(), axis=1).T
-    is_busy = fewer >= max(3, _FEW * np.median(fewer[fewer > 0]) if fewer.any() else 0)
+    private: Flags = (ids.str.match(_OPERATORS_OWN) | names.str.match(_OPERATORS_OWN)).to_numpy()
+    phrase, word = (names.str.contains(words) for words in (_SERVICE_PHRASE, _SERVICE_WORD))
+    suspect = (phrase | word) & ~names.str.contains(_ADDRESS) & ~private
+    if not suspect.any():
+        return private
+    fewer, more = np.sort(in_months()[["departures", "returns"]].to_numpy(), axis=1).T
+    is_quiet = fewer < max(3, _FEW * np.median(fewer[fewer > 0]) if fewer.any() else 0)
     is_lopsided = (more >= 5) & (fewer < more / 3)
-
-    def has(pattern: re.Pattern[str]) -> Flags:
-        return np.asarray(names.str.contains(pattern.pattern), bool)
-
-    suspect = has(_SERVICE_PHRASE) | has(_SERVICE_WORD) & is_lopsided
-    is_own = ids.str.match(_OPERATORS_OWN.pattern) | names.str.match(_OPERATORS_OWN.pattern)
-    return np.asarray(is_own | suspect & ~has(_ADDRESS) & ~(is_busy & ~is_lopsided), bool)
+    return np.asarray(private | suspect & (is_lopsided | phrase & is_quiet), bool)
 
 
 def _far_off(places: pd.DataFrame) -> Flags:

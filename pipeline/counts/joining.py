@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pipeline.arrays import Floats
-from pipeline.counts.labels import key_of
+from pipeline.counts.labels import SECOND_BANK, key_of
+from pipeline.ingest import positions
 
 _SAME_ENTRY_M = 300
 _METRES_PER_DEGREE = 111_195
@@ -15,10 +16,11 @@ _ROW_NUMBER = re.compile(r"_id|fid|object_?id.*|index|row.*|unnamed.*|", re.IGNO
 _LIKELY_IDS = ("id", "stationid")  # the likeliest last
 
 
-def distance_m(here: pd.DataFrame, there: pd.DataFrame | pd.Series) -> Floats:
-    """Row by row, on a flat earth, which is enough to tell near from far."""
-    x, y, to_x, to_y = (np.asarray(t[c], float) for t in (here, there) for c in _NUMBERS[:2])
-    return np.asarray(np.hypot((x - to_x) * np.cos(np.radians(y)), y - to_y) * _METRES_PER_DEGREE)
+def distance_m(here: pd.DataFrame, there: pd.DataFrame) -> Floats:
+    """Row by row."""
+    return positions.distance_m(
+        *(t[c].to_numpy(float) for t in (here, there) for c in _NUMBERS[:2])
+    )
 
 
 def flat_m(places: pd.DataFrame) -> Floats:
@@ -33,7 +35,6 @@ def join_table(docks: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
         nothing = {"name": "", **dict.fromkeys(_NUMBERS, np.nan), "ambiguous": False}
         return pd.DataFrame(nothing, docks.index)
     table = table.reset_index(drop=True)
-    table.loc[(table["longitude"] == 0) & (table["latitude"] == 0), _NUMBERS[:2]] = np.nan
     cells = _cells(table)
     by_id, by_name = (_matches(docks, field, cells, table) for field in ("key", "name_key"))
     named = pd.MultiIndex.from_frame(by_name[["dock", "entry"]])
@@ -116,9 +117,9 @@ def _choose(matches: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
 
 def _with_second_banks(table: pd.DataFrame, ids: pd.DataFrame) -> pd.Series:
     """Capacities, in which 5303.06 and 5303.06_ each have the docks of both."""
-    capacity = table["capacity"].where(table["capacity"] > 0)  # feeds give 0 when out of service
+    capacity = table["capacity"].copy()
     banks = ids.join(table[_NUMBERS[:2]], on="entry").assign(docks=ids["entry"].map(capacity))
-    banks["bank"] = banks["text"].str.extract(r"^\d+[.,]\d+(_.*)", expand=False).fillna("")
+    banks["bank"] = banks["text"].str.extract(SECOND_BANK)[1].fillna("")
     banks = banks[banks["cell_key"].isin(banks.loc[banks["bank"] != "", "cell_key"])]
     first = banks.groupby("cell_key")[_NUMBERS[:2]].transform("first")
     banks = banks[~(distance_m(banks, first) > _SAME_ENTRY_M)]

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-_THOUSANDS = re.compile(r"^(\d)(?:[,\s]|\.(?!000))(\d{3})(?=$|[.,]\d)")  # 3,186
-_DECIMAL = re.compile(r"(\d+)[.,](\d+)(_.*)?")
+from pipeline.ingest.labels import id_key, name_key
 
+SECOND_BANK = r"^(\d+[.,]\d+)(_.*)"  # 6022.04_Pillar
 OTHER = "other"  # a type that is known, and that no filter chooses
 # The first that matches wins, so Toronto's "Casual Member" is casual.
 _TYPES = {
@@ -28,25 +28,20 @@ _TYPES = {
 
 
 def plain_id(text: str) -> str:
-    """Undo what a numeric column does to an id, and name a second bank of docks as its station."""
-    if not text[:1].isdigit():
+    """An id as shown: 72 for 72.0, and a second bank of docks under its station's."""
+    if text.isdigit() or not text[:1].isdigit():
         return text.upper() if re.fullmatch(r"[A-Za-z]{2,3}\d+", text) else text
-    text = _THOUSANDS.sub(r"\1\2", text)
-    if not (number := _DECIMAL.fullmatch(text)):
-        return text
-    whole, decimals = number[1], number[2].rstrip("0")
-    if not decimals:
-        return whole
-    return f"{whole}.{decimals:0<2}" if len(whole) == 4 else f"{whole}.{number[2]}"  # Citi Bike's
+    key = key_of(text)
+    if re.fullmatch(r"\d{4}\.\d+", key):
+        return f"{key:0<7}"  # Citi Bike's ids have two decimals, which numeric columns lose
+    return key if key.isdigit() else re.sub(SECOND_BANK, r"\1", text)
 
 
 def key_of(text: str) -> str:
     """Equal for ids or names that may be one: 007 and 7, or 1.1 and 1.10, but not 309 and 3090."""
-    if text[:1].isdigit():
-        whole, _, decimals = plain_id(text).partition(".")
-        if (whole + decimals).isdigit():
-            return f"{whole.lstrip('0') or 0}.{decimals.rstrip('0')}".rstrip(".")
-    return " ".join(text.casefold().split())
+    if "_" in text:
+        text = re.sub(SECOND_BANK, r"\1", text)
+    return name_key(id_key(text) if text[:1].isdigit() else text)
 
 
 def classify(words: pd.Series, field: str, given: Mapping[str, str]) -> pd.Series:

@@ -41,7 +41,7 @@ class Window:
             return span_label(first, last)
         if sum(day.weekday() in weekdays for day in span) > len(self.dates):
             return f"{len(self.dates)} days, {span_label(first, last)}"
-        return f"{_weekdays_label(weekdays)}, {span_label(first, last)}"
+        return f"{weekdays_label(weekdays)}, {span_label(first, last)}"
 
     @property
     def hours_label(self) -> str:
@@ -100,7 +100,7 @@ def describe_days(days: Iterable[date], most: int = 12) -> str:
     return ", ".join(texts) or "no whole day"
 
 
-def _weekdays_label(weekdays: list[int]) -> str:
+def weekdays_label(weekdays: list[int]) -> str:
     if len(weekdays) == 1:
         return f"{day_name[weekdays[0]]}s"
     groups = {(0, 1, 2, 3, 4): "Weekdays", (5, 6): "Weekends"}

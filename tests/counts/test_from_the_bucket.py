@@ -1,8 +1,6 @@
 from pipeline.counts.window import days_needed
 from pipeline.ingest.cache import clear_cache
-from pipeline.ingest.options import Reading
-from pipeline.ingest.sources import find_files
-from pipeline.ingest.trips import load_trips
+from pipeline.ingest.trips import read_trips
 from tests.bucket.servers import serving
 from tests.ingest.made import MORNING, Dock, by_id, modern, morning, ride, window, zipped
 
@@ -17,8 +15,9 @@ def test_both_series_from_the_listing_to_counts(tmp_path):
     with serving() as server:
         server.files |= {key: zipped({"a.csv": modern(rides)}) for key, rides in months.items()}
         series = ["citibike", "citibike-jc"]
-        files = find_files(series, days_needed(window()), tmp_path, server.download)
-    assert (len(files.paths), files.credit) == (2, "Citi Bike trip data (Lyft)")
-    assert by_id(load_trips(files, Reading(), tmp_path)) == MORNING | {grove.id: 1}
+        days = days_needed(window())
+        trips = read_trips(series, days=days, cache=tmp_path, download=server.download)
+    assert (len(trips.paths), trips.credit) == (2, "Citi Bike trip data (Lyft)")
+    assert by_id(trips) == MORNING | {grove.id: 1}
     clear_cache(tmp_path, downloads=True)
     assert {path.suffix for path in tmp_path.rglob("*") if path.is_file()} <= {".lock"}

@@ -66,7 +66,7 @@ def assert_equal_to_pandas(path, day, cache):
             r"(\.\d)$", r"\g<1>0", regex=True
         )
         counts = count(trips, day, measure=measure)
-        left_out = ids.isin([station.station_id for station in counts.excluded])
+        left_out = ids.isin(counts.excluded.station_id)
         ours = {key: n for key, n in by_id(trips, day, measure=measure).items() if n}
         assert ours and ours == ids[~left_out].value_counts().to_dict()
         assert left_out.mean() < 0.02
@@ -96,7 +96,7 @@ def test_the_gap_in_march_is_refused_and_the_rainy_day_maps(operator_files, real
         with pytest.raises(NotCovered, match="2024-03-01 to 2024-03-11, 2024-03-16 to 2024-03-24"):
             count(trips, day)
     rainy = count(trips, "2024-03-23")
-    assert len(rainy.stations) > 2000 and rainy.count.any()
+    assert len(rainy.stations) > 2000 and rainy.stations["count"].any()
     assert np.isfinite(rainy.stations.capacity).mean() > 0.95
 
 

@@ -46,7 +46,7 @@ def test_one_identity_name_and_position(tmp_path, alias):
     trips = with_rides_to(tmp_path, [alias])
     stations = count(trips).stations
     assert by_id(trips) == MORNING | {A.id: 4}
-    assert (stations.names[1], stations.latitude[1]) == (A.name, A.lat)
+    assert (stations.name[1], stations.latitude[1]) == (A.name, A.lat)
 
 
 def test_whole_numbers_are_never_padded(tmp_path):
@@ -70,8 +70,8 @@ def test_a_reused_id_stands_where_it_stood_on_the_day(tmp_path):
     trips = load(tmp_path, modern(morning() + later))
     for day, dock in (("2024-03-19", A), ("2024-03-21", moved)):
         stations = count(trips, day).stations
-        row = stations.ids.index(A.id)
-        assert (stations.names[row], stations.latitude[row]) == (dock.name, dock.lat)
+        row = stations.station_id.tolist().index(A.id)
+        assert (stations.name[row], stations.latitude[row]) == (dock.name, dock.lat)
 
 
 def test_a_renumbered_station_is_one_station(tmp_path):
@@ -101,7 +101,7 @@ def test_what_is_not_a_public_station_is_listed_instead(tmp_path, dock, reason):
     trips = with_rides_to(tmp_path, [dock])
     assert by_id(trips) == MORNING
     for excluded in (count(trips).excluded, inspect_trips(trips).excluded):
-        assert [(e.station_id, e.reason, e.rides) for e in excluded] == [(dock.id, reason, 2)]
+        assert excluded.to_numpy().tolist() == [[dock.id, dock.name, reason, 2]]
 
 
 def test_real_names_that_look_private_are_kept(tmp_path):
@@ -120,7 +120,9 @@ def test_real_names_that_look_private_are_kept(tmp_path):
 def test_the_other_system_is_a_stray_unless_it_is_loaded(tmp_path, station_id, reason):
     grove = Dock(station_id, "Grove St PATH", 40.7196, -74.0431)
     ridden_to = count(with_rides_to(tmp_path, [grove], both_ways=False))
-    assert [(e.station_id, e.reason) for e in ridden_to.excluded] == [(station_id, reason)]
+    assert [(e.station_id, e.reason) for e in ridden_to.excluded.itertuples()] == [
+        (station_id, reason)
+    ]
     assert by_id(with_rides_to(tmp_path, [grove])) == MORNING | {station_id: 1}
 
 

@@ -2,7 +2,7 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
-from pipeline.counts.coverage import covered_days
+from pipeline.counts.coverage import Coverage
 from pipeline.counts.window import days_needed
 from pipeline.errors import DataError, NotCovered
 from tests.ingest.made import (
@@ -75,9 +75,10 @@ def test_returns_go_by_end_time_and_departures_by_start_with_the_end_left_out(tm
     assert by_id(trips, measure="departures") == {A.id: 2, B.id: 0}
     assert by_id(trips, measure="net") == {A.id: -2, B.id: 3}
     counts = count(trips)
-    assert counts.day_rides.tolist() == [[5, 6]]
-    assert counts.hourly_returns[7:13].tolist() == [1, 1, 1, 0, 1, 2]
-    assert counts.hourly_departures[7:13].tolist() == [2, 0, 0, 0, 2, 1]
+    assert counts.daily.day_rides.tolist() == [5, 6]
+    hourly = counts.hourly.groupby("hour").sum()
+    assert hourly.returns[7:13].tolist() == [1, 1, 1, 0, 1, 2]
+    assert hourly.departures[7:13].tolist() == [2, 0, 0, 0, 2, 1]
 
 
 def test_past_midnight(tmp_path):
@@ -85,7 +86,7 @@ def test_past_midnight(tmp_path):
     rides = [ride("2024-03-19 23:55"), ride("2024-03-20 01:00", to=late), ride("2024-03-20 02:00")]
     trips = load(tmp_path, modern(morning() + rides))
     assert by_id(trips, start=22, end=26) == {A.id: 0, B.id: 1, C.id: 0, late.id: 1}
-    assert count(trips, start=22, end=26).events.seconds.max() == 25 * 3600 + 600
+    assert count(trips, start=22, end=26).events.time.max() == timedelta(hours=25, minutes=10)
     with pytest.raises(NotCovered, match="do not cover 2024-03-21"):
         count(trips, "2024-03-20", start=22, end=26)
 
@@ -94,7 +95,7 @@ def test_chosen_days_of_a_range(tmp_path):
     counts = count(
         load(tmp_path, modern(mornings(18, 19, 20) + morning("2024-03-22", 4))), *march(18, 22)
     )
-    assert counts.daily_returns.tolist() == [[3, 3, 6], [1, 1, 2]]
+    assert counts.daily.returns.tolist() == [3, 3, 6, 1, 1, 2]
 
 
 def test_filters_choose_rides_but_not_which_stations_are_open(tmp_path):
@@ -102,7 +103,7 @@ def test_filters_choose_rides_but_not_which_stations_are_open(tmp_path):
     trips = load(tmp_path, modern(rides))
     assert by_id(trips, riders=("casual",)) == {A.id: 0, B.id: 1, C.id: 0}
     assert by_id(trips, bikes=("classic", "docked")) == MORNING
-    assert not count(trips, riders=("casual",), bikes=("classic",)).count.any()
+    assert not count(trips, riders=("casual",), bikes=("classic",)).stations["count"].any()
     old = load(tmp_path, legacy(rides))
     assert by_id(old, riders=("member",)) == MORNING
     with pytest.raises(DataError, match="do not give the bike type"):
@@ -112,7 +113,7 @@ def test_filters_choose_rides_but_not_which_stations_are_open(tmp_path):
 def test_spill_over_does_not_cover_a_day(tmp_path):
     spill = [ride("2024-03-17 23:55"), ride("2024-03-19 23:55", minutes=600)]
     trips = load(tmp_path, modern(mornings(18, 19, 21) + spill))
-    assert covered_days(trips) == {date(2024, 3, day) for day in (18, 19, 21)}
+    assert Coverage(trips.hours).days == {date(2024, 3, day) for day in (18, 19, 21)}
     for days in (march(17), march(20), march(19, 20, 21)):
         with pytest.raises(NotCovered, match="cover 2024-03-18 to 2024-03-19, 2024-03-21"):
             count(trips, *days)
@@ -121,9 +122,9 @@ def test_spill_over_does_not_cover_a_day(tmp_path):
 def test_hours_past_the_point_where_a_file_stops_are_not_zeros(tmp_path):
     rides = [ride(datetime(2024, 3, 18) + timedelta(minutes=10 * n)) for n in range(144 + 78)]
     trips = load(tmp_path, modern(rides))
-    assert covered_days(trips) == {date(2024, 3, 18)}
+    assert Coverage(trips.hours).days == {date(2024, 3, 18)}
     assert by_id(trips)[B.id] == 24
-    with pytest.raises(NotCovered, match="only 00:00–12:50 of 2024-03-19"):
+    with pytest.raises(NotCovered, match="not cover 13:00–24:00 on 2024-03-19"):
         count(trips, start=12, end=18)
 
 
@@ -132,7 +133,7 @@ def test_one_system_does_not_fill_the_others_gap(tmp_path):
     jersey = [ride(f"{day} 09:00", grove, grove) for day in march(18, 19, 20)]
     files = {"202403-citibike-tripdata.csv": modern(mornings(18, 20))}
     trips = load(tmp_path, files | {"JC-202403-citibike-tripdata.csv": modern(jersey)})
-    assert covered_days(trips) == {date(2024, 3, 18), date(2024, 3, 20)}
+    assert Coverage(trips.hours).days == {date(2024, 3, 18), date(2024, 3, 20)}
 
 
 def test_a_missing_neighbouring_month_blocks_only_what_it_would_change(tmp_path):
