@@ -1,12 +1,13 @@
-"""The Gaussian process on real stations, beside other libraries. Positions are in kilometres."""
+"""The Gaussian process on a morning's counts, beside other libraries. Positions are in kilometres."""
 
 import numpy as np
 
 from benchmarks import inputs
 from benchmarks.timing import apart, call, faster, heading
+from pipeline import gp
 
-CITY = inputs.MARCH_2024, "2024-03-21"
-TOWN = inputs.JUNE_2017, "2017-06-05"
+TOWN = 600  # stations
+MAP_TOLERANCE = 0.02  # as the maps use
 VECCHIA = {"cov_function": "matern", "cov_fct_shape": 1.5, "gp_approx": "vecchia"}
 # On counts, GPBoost's iterative solver is far slower than these, and its Matérn 3/2 less accurate.
 POISSON_SET_UPS = [
@@ -15,12 +16,12 @@ POISSON_SET_UPS = [
 ]
 
 
-def stations(trips, date):
+def stations():
     from pipeline.demand.network import Network
 
-    counts = inputs.counts_for(trips, date)
-    xy_km = Network.of(counts.stations).xy_m / 1000
-    return xy_km - xy_km.mean(axis=0), counts.count * 1.0
+    table = inputs.counts_for(inputs.FULL_MONTH, inputs.day(21)).stations
+    xy_km = Network.of(table).xy_m / 1000
+    return xy_km - xy_km.mean(axis=0), table["count"].to_numpy(float)
 
 
 def axes_over(x, shape=(250, 400)):
@@ -32,8 +33,6 @@ def cells_over(x, shape=(250, 400)):
 
 
 def fit_ours(x, count):
-    from pipeline import gp
-
     t = np.log1p(count)
     return gp.fit(
         gp.Prior(gp.matern(t.var()), 0.3 * t.var(), t.mean()), x, gp.Gaussian(t)
@@ -49,9 +48,7 @@ def fit_scikit_learn(x, count):
 
 
 def grid_ours(x, count):
-    import pipeline.gp  # noqa: F401
-
-    return lambda: fit_ours(x, count).predict_grid(axes_over(x))
+    return lambda: fit_ours(x, count).predict_grid(axes_over(x), tolerance=MAP_TOLERANCE)
 
 
 def grid_scikit_learn(x, count):
@@ -75,36 +72,12 @@ def grid_gpboost(x, count):
     return job
 
 
-def sample_ours(x, count):
-    posterior = fit_ours(x, count)
-    return lambda: posterior.predict_grid(axes_over(x), samples=1)
-
-
-def sample_scikit_learn(x, count):
-    model = fit_scikit_learn(x, count)
-    return lambda: model.sample_y(cells_over(x, (40, 63)))
-
-
-def sample_gstools(x, count):
-    import gstools
-
-    prior = fit_ours(x, count).prior
-    (term,) = prior.kernel.terms
-    # GSTools scales distance by the root of nu, where we use the root of 2 nu.
-    length = term.length_scale / 2**0.5
-    model = gstools.Matern(dim=2, var=term.variance, len_scale=length, nu=1.5, nugget=prior.noise)
-    kriging = gstools.krige.Simple(model, x.T, np.log1p(count), mean=prior.mean)
-    return lambda: gstools.CondSRF(kriging).structured(axes_over(x, (40, 63)), seed=0)
-
-
 def counts_ours(x, count, points=None):
-    from pipeline import gp
-
     def job():
         observed = gp.Poisson(count, np.ones(len(x)))
         posterior = gp.fit(gp.Prior(gp.matern(), 0.3, observed.centre()), x, observed).posterior
         if points is None:
-            return posterior.predict_grid(axes_over(x))
+            return posterior.predict_grid(axes_over(x), tolerance=MAP_TOLERANCE)
         prediction = posterior.predict(points)
         return prediction.mean, prediction.noisy_variance
 
@@ -129,8 +102,8 @@ def held_out_crps(prepare, x, count, *arguments):
     """In rides, over five folds, for a model that gives the log rate's mean and variance."""
     from sklearn.model_selection import KFold
 
-    from pipeline.demand.forecast import PoissonForecast
-    from pipeline.demand.scores import crps
+    from pipeline.demand.distributions import PoissonForecast
+    from pipeline.demand.validation import crps
 
     marks = []
     for train, test in KFold(5, shuffle=True, random_state=0).split(x):
@@ -141,15 +114,12 @@ def held_out_crps(prepare, x, count, *arguments):
 
 def main():
     heading("The Gaussian process")
-    city, town = apart(stations, *CITY), apart(stations, *TOWN)
-    for data, targets in ((city, ("20x", "4x")), (town, ("3x", "3x"))):
-        work = f"fit and 100,000 cells, {len(data[0]):,} stations"
-        ours = call(grid_ours, *data)
-        faster(work, ours, "scikit-learn", call(grid_scikit_learn, *data), targets[0])
-        faster(work, ours, "GPBoost, Vecchia", call(grid_gpboost, *data), targets[1])
-    work, ours = "one sample on 100,000 cells", call(sample_ours, *city)
-    for name, peer in (("GSTools", sample_gstools), ("scikit-learn", sample_scikit_learn)):
-        faster(work, ours, f"{name}, on 2,520 cells", call(peer, *city), "10x")
+    city = apart(stations)
+    central = np.argsort(np.hypot(*city[0].T))[:TOWN]
+    for data in (city, [column[central] for column in city]):
+        work, ours = f"fit and 100,000 cells, {len(data[0]):,} stations", call(grid_ours, *data)
+        faster(work, ours, "scikit-learn", call(grid_scikit_learn, *data))
+        faster(work, ours, "GPBoost, Vecchia", call(grid_gpboost, *data))
 
     ours = apart(held_out_crps, counts_ours, *city)
     for options in POISSON_SET_UPS:  # fastest first
@@ -157,4 +127,4 @@ def main():
             break
     work = f"count model, fit and 100,000 cells (CRPS {ours:.3f})"
     name = f"GPBoost, {options['num_neighbors']} neighbours (CRPS {theirs:.3f})"
-    faster(work, call(counts_ours, *city), name, call(counts_gpboost, *city, options), "2x")
+    faster(work, call(counts_ours, *city), name, call(counts_gpboost, *city, options))

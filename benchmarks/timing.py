@@ -76,16 +76,16 @@ def _timed(prepare, *arguments):
 
 
 def heading(title):
-    print(f"\n### {title}\n\n| Work | Ours | Beside | Ratio | Target |\n|---|---|---|---|---|")
+    print(f"\n### {title}\n\n| Work | Ours | Beside | Ratio |\n|---|---|---|---|")
 
 
-def faster(work, ours, name, theirs, target=""):
-    row(work, ours, f"{name}: {theirs}", f"{theirs.seconds / ours.seconds:.1f}x faster", target)
+def faster(work, ours, name, theirs):
+    row(work, ours, f"{name}: {theirs}", f"{theirs.seconds / ours.seconds:.1f}x faster")
 
 
-def scales(work, ours, name, smaller, target=""):
-    row(work, ours, f"{name}: {smaller}", f"{ours.seconds / smaller.seconds:.1f}x the time", target)
+def scales(work, ours, name, smaller):
+    row(work, ours, f"{name}: {smaller}", f"{ours.seconds / smaller.seconds:.2f}x the time")
 
 
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+def row(work, ours, beside="", ratio=""):
+    print(f"| {work} | {ours} | {beside} | {ratio} |", flush=True)
