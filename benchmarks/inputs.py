@@ -62,7 +62,12 @@ def write_simulated_month():
     draft.rename(SIMULATED_MONTH)
 
 
-def counts_for(trips, date, start="08:00", end="12:00", **settings):
+def counts_for(*arguments, **settings):
+    """As `pipeline.count` gives them."""
+    return window_counts(*arguments, **settings).stations
+
+
+def window_counts(trips, date, start="08:00", end="12:00", **settings):
     from pipeline.config.loading import load_config
     from pipeline.days import dated_window, days_read
     from pipeline.run import trips_of

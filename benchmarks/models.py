@@ -19,7 +19,7 @@ POISSON_SET_UPS = [
 def stations():
     from pipeline.demand.network import Network
 
-    table = inputs.counts_for(inputs.FULL_MONTH, inputs.day(21)).stations
+    table = inputs.counts_for(inputs.FULL_MONTH, inputs.day(21))
     xy_km = Network.of(table).xy_m / 1000
     return xy_km - xy_km.mean(axis=0), table["count"].to_numpy(float)
 

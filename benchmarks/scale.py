@@ -51,7 +51,7 @@ def approximation_error(trips):
     from pipeline.gp.posterior import Posterior
     from pipeline.gp.exact import Solution
 
-    whole = fit_model(inputs.counts_for(trips, DAY).stations).posterior
+    whole = fit_model(inputs.counts_for(trips, DAY)).posterior
     from_middle = np.hypot(*(whole.data.x - np.median(whole.data.x, axis=0)).T)
     data, rng = whole.data[np.argsort(from_middle)[:9000]], np.random.default_rng(0)
     points = data.x[::3] + rng.uniform(-500, 500, (3000, 2))
