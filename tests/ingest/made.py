@@ -9,10 +9,10 @@ from datetime import date, datetime, timedelta
 from pipeline.ingest.bucket.settings import Download
 from pipeline.ingest.options import Reading
 
-from pipeline.counts.counting import count_stations
+from pipeline.counts.counting import count_window
 from pipeline.counts.window import Window
-from pipeline.ingest.sources import find_files
-from pipeline.ingest.trips import load_trips
+from pipeline.ingest.download import Download
+from pipeline.ingest.trips import read_trips
 
 NOWHERE = Download("http://127.0.0.1:9/", 1, 0)
 MODERN = (
@@ -110,8 +110,7 @@ def write(folder, files):
 
 
 def read(sources, cache, **reading):
-    files = find_files([str(source) for source in sources], None, cache, NOWHERE)
-    return load_trips(files, Reading(**reading), cache)
+    return read_trips(sources, cache=cache, download=NOWHERE, **reading)
 
 
 def load(folder, files, **reading):
@@ -126,9 +125,18 @@ def window(*days, start=8, end=12, **filters):
 
 
 def count(trips, *days, measure="returns", **hours):
-    return count_stations(trips, window(*days, **hours), measure)
+    return count_window(trips, window(*days, **hours), measure)
 
 
 def by_id(trips, *days, **options):
-    counts = count(trips, *days, **options)
-    return dict(zip(counts.stations.ids, counts.count.tolist(), strict=True))
+    return count(trips, *days, **options).stations.set_index("station_id")["count"].to_dict()
+
+
+def ends(trips, by="station_id"):
+    """The rides that end at each station, whatever the hours that the trips cover."""
+    docks = trips.rides()["end_dock"]
+    return trips.docks[by].take(docks[docks >= 0]).value_counts().to_dict()
+
+
+def end_times(trips):
+    return sorted(map(str, trips.rides()["ended_at"]))
