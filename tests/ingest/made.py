@@ -6,9 +6,6 @@ import zipfile
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
-from pipeline.ingest.bucket.settings import Download
-from pipeline.ingest.options import Reading
-
 from pipeline.counts.counting import count_window
 from pipeline.counts.window import Window
 from pipeline.ingest.download import Download

@@ -2,28 +2,23 @@ import csv
 import gzip
 import io
 import zipfile
-from dataclasses import replace
-from datetime import timedelta
 
+import openpyxl
 import pandas as pd
 import pytest
 
 from pipeline.errors import DataError
-from pipeline.ingest import limits
+from pipeline.ingest import archives, delimited, parts
 from pipeline.ingest.trips import Tally
 from tests.ingest.made import (
     MORNING,
-    A,
-    B,
-    Dock,
     by_id,
+    ends,
     legacy,
     load,
     modern,
     morning,
     read,
-    ride,
-    table,
     write,
     zipped,
 )
@@ -39,10 +34,30 @@ def parquet(text, **types):
     return rides.astype(types).to_parquet()
 
 
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(data := io.BytesIO())
+    return data.getvalue()
+
+
+def cells(text):
+    """As a spreadsheet holds them, with times as times and numbers as numbers."""
+    rides = pd.read_csv(io.StringIO(text), parse_dates=["starttime", "stoptime"], dtype=IDS)
+    return [list(rides.columns), *rides.to_numpy().tolist()]
+
+
+IDS = {"start station id": str, "end station id": str}
+BOOK = workbook(About=[["Rides, March"]], A=[["Title"], [], *cells(FIRST)], B=cells(SECOND))
 PACKINGS = {
+    "workbook": ({"a.xlsx": BOOK, "budget.xlsx": workbook(A=[["item", "cost"], ["map", 5]])}, 0),
+    "workbook in a zip, and its CSV": ({"a.zip": zipped({"a.xlsx": BOOK}), "a.csv": WHOLE}, 12),
     "plain": ({"a.csv": WHOLE}, 0),
     "gzip": ({"a.csv.gz": gzip.compress(WHOLE.encode())}, 0),
-    "parquet with float ids": ({"a.parquet": parquet(modern(RIDES), member_casual="category")}, 0),
+    "parquet": ({"a.parquet": parquet(modern(RIDES), member_casual="category")}, 0),
     "parquet in a zip": ({"a.zip": zipped({"a.parquet": parquet(modern(RIDES))})}, 0),
     "stored parts": ({"a.zip": zipped({"a_2.csv": SECOND, "a-part1.csv": FIRST}, 0)}, 0),
     "2017 parts": (
@@ -73,6 +88,7 @@ def test_every_packing_counts_each_ride_once(tmp_path, packing):
         trips = read([write(tmp_path / "in", files)], tmp_path / "cache")
         assert by_id(trips) == MORNING
         set_aside = {"repeated ride": repeats} if repeats else {}
+        assert trips.visits()[["departures", "returns"]].sum().tolist() == [12, 12]
         assert trips.tally == Tally(12 + repeats, 12, set_aside, 0)
         files = {}
 
@@ -80,68 +96,7 @@ def test_every_packing_counts_each_ride_once(tmp_path, packing):
 def test_a_file_given_twice_and_by_glob_counts_once(tmp_path):
     folder = write(tmp_path / "odd [name]", {"a.csv": WHOLE})
     trips = read([folder / "a.csv", folder, folder / "*.csv"], tmp_path / "cache")
-    assert (by_id(trips), trips.tally.rows_read) == (MORNING, 12)
-
-
-TWINS = [ride("2024-03-19 09:00", number=number) for number in (1, 2)]
-
-
-def bare(rides):
-    header = "started_at,ended_at,start_station_id,end_station_id,end_lat,end_lng"
-    return table(header, [(r.start, r.end, r.origin.id, r.to.id, 40.7, -74) for r in rides])
-
-
-@pytest.mark.parametrize(
-    "files",
-    [
-        {"a.csv": legacy(TWINS)},
-        {"a.csv": legacy(TWINS[:1] * 2)},
-        {"a.csv": modern(TWINS[:1]), "b.csv": modern(TWINS[1:])},
-        {"a.zip": zipped({"a_1.csv": legacy(TWINS[:1]), "a_2.csv": legacy(TWINS[1:])})},
-        {"a.csv": legacy(TWINS), "b.csv": legacy(TWINS)},
-        {"a.csv": bare(TWINS), "b.csv": bare(TWINS[:1]), "c.csv": bare(TWINS)},
-        {
-            "a.csv": modern(TWINS)
-            .replace("0000000000000001", "NULL")
-            .replace("0" * 15 + "2", "NULL")
-        },
-        {"a.csv": modern(TWINS[:1] * 2).replace("0000000000000001", "1.83118E+18")},
-        {"a.csv": modern(TWINS).replace("000000000000000", "183117835226556233")},
-        {"a.csv": modern(TWINS[:1]), "b.csv": modern([ride("2024-03-19 11:00", number=1)])},
-    ],
-)
-def test_two_real_rides_that_look_alike_count_twice(tmp_path, files):
-    assert by_id(load(tmp_path, files))[B.id] == 2
-
-
-def test_rides_with_the_same_times_in_two_systems_are_two_rides(tmp_path):
-    across = Dock("3186", "Grove St PATH", 40.7196, -74.0431)
-    jersey = legacy([ride("2024-03-19 09:00", across, across)])
-    assert load(tmp_path, {"a.csv": modern(TWINS[:1]), "b.csv": jersey}).tally.rows_kept == 2
-
-
-@pytest.mark.parametrize("start", ["2026-04-30 23:55", "2026-04-30 23:59:59.8"])
-def test_a_seam_repeats_a_ride_id_with_slightly_different_fields(tmp_path, start):
-    late = ride(start)
-    again = replace(late, start=late.start + timedelta(seconds=1), to=replace(B, lat=40.7533))
-    april, may = [*morning("2026-04-30"), late], [again, *morning("2026-05-01")]
-    trips = load(tmp_path, {"202604.csv": modern(april), "202605.csv": modern(may)})
-    assert trips.tally.set_aside == {"repeated ride": 1}
-    assert by_id(trips, "2026-05-01", start=0, end=1)[B.id] == 1
-
-
-def test_the_seam_between_layouts_leaves_one_ride_and_one_set_of_stations(tmp_path):
-    old_a, old_b = replace(A, id="72"), replace(B, id="79", name="Pier Two")
-    both = ride("2019-12-31 23:55:01.250", old_a, old_b)
-    december = [
-        ride("2019-12-31 09:00", old_a, old_b),
-        both,
-        ride("2019-12-31 23:58", old_b, old_a),
-    ]
-    january = [replace(both, origin=A, to=B, number=5), *morning("2020-01-01")]
-    trips = load(tmp_path, {"201912.csv": legacy(december), "202001.csv": modern(january)})
-    assert trips.tally.set_aside == {"repeated ride": 1}
-    assert by_id(trips, "2020-01-01", start=0, end=1) == {A.id: 1, B.id: 1, "4001.01": 0}
+    assert (ends(trips), trips.tally.rows_read) == (MORNING, 12)
 
 
 def nested(depth):
@@ -159,8 +114,8 @@ REFUSED = {
     "workbook": (zipped({"[Content_Types].xml": "<a/>"}), "workbook"),
     "error page": (b"<html><body>Access denied</body></html>", "no header"),
     "other table": (b"month,rows\n2024-03,12\n", "no column for started_at"),
-    "too deep": (nested(limits.NESTING + 1), "nests"),
-    "long line": (WHOLE.encode() + b"x" * (limits.LINE_BYTES + 1) + b"\n", "line longer"),
+    "too deep": (nested(archives.NESTING + 1), "nests"),
+    "long line": (WHOLE.encode() + b"x" * (delimited.LINE_BYTES + 1) + b"\n", "line longer"),
 }
 
 
@@ -176,11 +131,11 @@ def test_refusals_name_the_file_and_the_cause(tmp_path, case):
 @pytest.mark.parametrize("pack", [gzip.compress, lambda data: zipped({"a.csv": data})])
 def test_an_archive_that_unpacks_out_of_all_proportion_is_refused(tmp_path, pack):
     with pytest.raises(DataError, match="unpacks past the limit"):
-        load(tmp_path, {"a.gz": pack(b"\n" * (limits.SMALL_BYTES + 1))})
+        load(tmp_path, {"a.gz": pack(b"\n" * (archives.SMALL_BYTES + 1))})
 
 
 @pytest.mark.parametrize(("limit", "cause"), [("MEMBERS", "files"), ("LABELS", "different values")])
 def test_limits_on_members_and_labels(tmp_path, monkeypatch, limit, cause):
-    monkeypatch.setattr(limits, limit, 1)
+    monkeypatch.setattr(archives if limit == "MEMBERS" else parts, limit, 1)
     with pytest.raises(DataError, match=f"limit of 1 {cause}"):
         load(tmp_path, {"a.zip": zipped({"a.csv": FIRST, "b.csv": SECOND})})

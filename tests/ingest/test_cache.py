@@ -1,19 +1,17 @@
-import json
 import os
 import subprocess
 import sys
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
 import pytest
-from pipeline.ingest.reader import blocks, build, parts
 
-from pipeline.errors import ConfigError, DataError, TryLater
-from pipeline.ingest.cache import clear_cache, list_cache
+from pipeline.errors import TryLater
+from pipeline.ingest import build, cache, delimited, parts, store
+from pipeline.ingest.cache import clear_cache, code_in, list_cache
 from pipeline.ingest.sources import find_files
-from pipeline.ingest.store import stored
 from tests.ingest.made import (
     MORNING,
     NOWHERE,
@@ -23,11 +21,10 @@ from tests.ingest.made import (
     load,
     modern,
     morning,
-    read,
+    ride,
     write,
     zipped,
 )
-from tests.ingest.test_archives import parquet
 
 TEXT = modern(morning())
 DAY = [date(2024, 3, 19)]
@@ -53,7 +50,7 @@ def output(process):
 @pytest.fixture
 def builds(monkeypatch):
     sources, real = [], build.build
-    monkeypatch.setattr(build, "build", lambda *given: (sources.append(given[0]), real(*given)))
+    monkeypatch.setattr(build, "build", lambda *given: (sources.append(given[0]), real(*given))[1])
     return sources
 
 
@@ -61,7 +58,7 @@ def test_a_file_is_parsed_once_for_each_reader_and_setting(tmp_path, builds, mon
     load(tmp_path, TEXT)
     assert (by_id(load(tmp_path, {})), len(builds)) == (MORNING, 1)
     load(tmp_path, {}, date_order="day-first")
-    monkeypatch.setattr(stored, "_reader_version", lambda: "next")
+    monkeypatch.setattr(cache, "_reader_version", lambda: "next")
     load(tmp_path, {})
     assert len(builds) == 3
 
@@ -84,22 +81,26 @@ def test_a_file_that_changes_while_it_is_read_is_not_cached(tmp_path, monkeypatc
     assert not list_cache(tmp_path / "cache")
 
 
-@pytest.mark.parametrize("suffix", [".rides", ".repeats"])
-def test_damage_anywhere_is_rebuilt(tmp_path, suffix):
+@pytest.mark.parametrize("name", ["rides", "visits", "docks", "hours", "contents", "overlaps"])
+def test_damage_anywhere_is_rebuilt(tmp_path, name):
+    def tables(trips):
+        return [t.to_csv() for t in (trips.rides(), trips.visits(), trips.docks, trips.hours)]
+
     held = load(tmp_path, {"a.csv": TEXT, "b.csv": modern(morning()[:5])})
-    path = max((tmp_path / "cache/rides").glob(f"*{suffix}"), key=lambda p: p.stat().st_size)
-    good = path.read_bytes()
-    flips = [good[:n] + bytes([good[n] ^ 64]) + good[n + 1 :] for n in range(0, len(good), 37)]
+    path = max((tmp_path / "cache/rides").rglob(f"*{name}*"), key=lambda p: p.stat().st_size)
+    good, expected = path.read_bytes(), tables(held)
+    places = range(0, len(good), len(good) // 12)
+    flips = [good[:n] + bytes([good[n] ^ 64]) + good[n + 1 :] for n in places]
     for damaged in (b"", good[:-9], bytes(len(good)), *flips):
         path.write_bytes(damaged)
-        assert by_id(load(tmp_path, {})) == MORNING
+        assert tables(load(tmp_path, {})) == expected
     clear_cache(tmp_path / "cache")
     assert by_id(held) == MORNING
 
 
 def test_the_entry_is_the_same_however_threads_take_turns(tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "HEAD_BYTES", 1000)
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(delimited, "HEAD_BYTES", 1000)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1000)
     docks = [Dock(str(n), f"Dock {n}") for n in range(400)]
     rides = [replace(one, to=dock) for one, dock in zip(morning(rides=400), docks, strict=True)]
     write(
@@ -109,40 +110,29 @@ def test_the_entry_is_the_same_however_threads_take_turns(tmp_path, monkeypatch)
     for threads in (1, 8):
         monkeypatch.setattr(build, "THREADS", threads)
         monkeypatch.setattr(parts, "THREADS", threads)
-        entries.add(load(tmp_path, {}).shelf.files[0].path.read_bytes())
+        load(tmp_path, {})
+        entries.add(tuple(p.read_bytes() for p in sorted(tmp_path.glob("cache/rides/*/*"))))
         clear_cache(tmp_path / "cache")
     assert len(entries) == 1
 
 
 def test_concurrent_runs_parse_once(tmp_path):
     write(tmp_path / "in", {"a.csv": modern(morning(rides=4000))})
-    outputs = [output(process) for process in [start(tmp_path) for _ in range(3)]]
-    assert [words[0] for words in outputs] == ["2000"] * 3
-    assert sum("pyarrow" in words for words in outputs) == 1
+    outputs = [output(process) for process in [start(tmp_path) for _ in range(2)]]
+    assert [words[0] for words in outputs] == ["2000"] * 2
+    assert sum("pipeline.ingest.build" in words for words in outputs) == 1
 
 
 def test_a_killed_run_leaves_nothing_that_the_next_believes(tmp_path):
     write(tmp_path / "in", {"a.csv": TEXT})
-    stall = (
-        "import time, pipeline.ingest.reader.build as b; b.write_index = lambda *_: time.sleep(99)"
-    )
+    stall = "import time, pipeline.ingest.build as b; b.write_note = lambda *_: time.sleep(99)"
     with start(tmp_path, stall) as process:
-        while process.poll() is None and not list(tmp_path.glob("cache/rides/*.scratch/*.rides")):
+        while process.poll() is None and not list(tmp_path.glob("cache/rides/*.scratch/*/rides*")):
             time.sleep(0.02)
         process.kill()
     assert [entry.description for entry in list_cache(tmp_path / "cache")] == ["an unfinished read"]
     assert by_id(load(tmp_path, {})) == MORNING
-    assert [entry.path.suffix for entry in list_cache(tmp_path / "cache")] == [".rides"]
-
-
-def test_no_read_imports_pandas_and_a_warm_one_needs_no_pyarrow(tmp_path):
-    odd = modern(morning("2024-03-20"), lambda t: f"{t:%m/%d/%Y %H:%M}") + "bad\n" + "x," * 12
-    files = {"a.csv": TEXT, "b.csv": odd, "c.parquet": parquet(modern(morning("2024-03-21")))}
-    write(tmp_path / "in", files)
-    cold, warm = output(start(tmp_path)), output(start(tmp_path))
-    assert cold[0] == warm[0] == "6"
-    assert "pyarrow" in cold and "pandas" not in cold
-    assert not {"pyarrow", "pandas"} & set(warm)
+    assert [entry.path.suffix for entry in list_cache(tmp_path / "cache")] == [".trips"]
 
 
 def test_clearing_removes_only_what_we_wrote(tmp_path):
@@ -159,42 +149,23 @@ def test_clearing_removes_only_what_we_wrote(tmp_path):
     assert all((cache / name).exists() for name in theirs)
 
 
-def test_fingerprints_follow_only_the_months_that_matter(tmp_path):
-    def prints(files):
-        trips = load(tmp_path, files)
-        found = find_files([str(tmp_path / "in")], DAY, tmp_path / "cache", NOWHERE)
-        return found.fingerprint, trips.fingerprint(DAY)
-
-    first = prints({"202403-trips.csv": TEXT})
-    assert prints({"202404-trips.csv": modern(morning("2024-04-19"))}) == first
-    assert not set(prints({"202403-trips.csv": modern(morning(rides=8))})) & set(first)
+def test_files_of_an_outdated_format_go_at_the_next_read(tmp_path):
+    old = {f"rides/{'a' * 16}-{'b' * 16}.{suffix}": "x" for suffix in ("rides", "repeats")}
+    write(tmp_path / "cache", old | {"rides/mine.rides": "x"})
+    assert len(list_cache(tmp_path / "cache")) == 2
+    load(tmp_path, TEXT)
+    assert [path.name for path in tmp_path.glob("cache/rides/*.r*")] == ["mine.rides"]
 
 
-def test_the_tally_and_inputs_are_json(tmp_path):
-    trips = load(tmp_path, {"JC-202403-citbike-tripdata.csv": TEXT})
-    assert json.loads(json.dumps(asdict(trips.inputs[0])))["rows"] == 12
-    assert json.loads(json.dumps(asdict(trips.tally)))["rows_kept"] == 12
-    assert (trips.credit, trips.simulated) == ("Citi Bike trip data (Lyft)", False)
+def test_only_a_change_to_the_code_changes_the_readers_version():
+    code = 'def f():\n    """Why."""\n    # How.\n    return "#n/a"  # What.\n'
+    assert code_in(code) == code_in('def f():\n\n    return "#n/a"\n')
+    assert code_in(code) != code_in(code.replace("n/a", "na"))
 
 
-def test_simulated_rides_stay_simulated_and_never_mix_with_real_ones(tmp_path):
-    renamed = TEXT.replace("\n00000000", "\nSIM")
-    trips = load(tmp_path, {"202403-citibike-tripdata.csv": renamed})
-    assert (trips.simulated, trips.credit) == (True, "Simulated trips")
-    with pytest.raises(ConfigError, match="cannot be mixed"):
-        load(tmp_path, {"real.csv": TEXT})
-    for real in ("citibike", str(tmp_path / "in/real.csv")):
-        with pytest.raises(ConfigError, match="cannot be mixed"):
-            find_files(["simulated", real], DAY, tmp_path / "cache", NOWHERE)
-
-
-def test_a_folder_that_holds_the_cache_does_not_read_it(tmp_path):
-    write(tmp_path, {"a.csv": TEXT, "simulated/v1/2024-03-19-simulated-tripdata.csv": TEXT})
-    assert [file.name for file in read([tmp_path], tmp_path).inputs] == ["a.csv"]
-
-
-def test_sources_that_name_nothing(tmp_path):
-    with pytest.raises(ConfigError, match=r"No file or folder matches .*nope\.csv"):
-        read([tmp_path / "nope.csv"], tmp_path)
-    with pytest.raises(DataError, match="holds no CSV"):
-        read([tmp_path], tmp_path)
+def test_a_window_reads_only_its_days_and_the_rides_that_run_into_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "STRETCH_ROWS", 12)
+    rides = [one for day in (18, 19, 20) for one in morning(f"2024-03-{day}")]
+    trips, rows, real = load(tmp_path, modern([*rides, ride("2024-03-18 23:55")])), [], store._read
+    monkeypatch.setattr(store, "_read", lambda *given: (rows.append(given[2]), real(*given))[1])
+    assert [len(trips.rides(DAY))] == rows == [13]

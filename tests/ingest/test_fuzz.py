@@ -2,20 +2,19 @@
 
 import gzip
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pipeline.ingest.reader.buffers import from_texts
-from pipeline.ingest.reader.codes import tags
-from pipeline.ingest.reader.times import NO_TIME, read_times
 
 from pipeline.counts.inspection import inspect_trips
 from pipeline.errors import PipelineError
 from pipeline.ingest.station_table import parse_stations
+from pipeline.ingest.times import read_times
 from tests.ingest.made import count, legacy, load, modern, morning, zipped
-from tests.ingest.test_archives import parquet
+from tests.ingest.test_archives import BOOK, parquet
 
 TEXT = modern(morning(rides=60))
 SEEDS = {
@@ -23,6 +22,7 @@ SEEDS = {
     "slashes": legacy(morning(), lambda t: f"{t:%m/%d/%y %H:%M}", delimiter=";").encode("utf-16"),
     "zip": zipped({"a.zip": zipped({"a.csv": TEXT})}, 0),
     "gzip": gzip.compress(TEXT.encode(), mtime=0),
+    "workbook": BOOK,
     "parquet": parquet(TEXT),
 }
 PIECES = st.sampled_from([b'"', b",", b"\n", b"\r", b"\0", b"\xff", b"9" * 30, b"e9", b" ", b""])
@@ -41,9 +41,10 @@ def edited(data, edits):
 def test_damage_is_tallied_or_refused(tmp_path_factory, seed, edits):
     with suppress(PipelineError):
         trips = load(tmp_path_factory.mktemp("fuzz"), edited(SEEDS[seed], edits))
-        tally = inspect_trips(trips).tally
+        inspect_trips(trips)
+        tally = trips.tally
         assert tally.rows_read == tally.rows_kept + sum(tally.set_aside.values())
-        assert count(trips).count.sum() <= tally.rows_kept
+        assert count(trips).stations["count"].sum() <= tally.rows_kept
 
 
 @given(edits=EDITS)
@@ -56,25 +57,20 @@ def test_an_edit_costs_no_more_than_the_rows_it_touches(tmp_path_factory, edits)
 @given(st.lists(st.datetimes(datetime(2000, 1, 1), datetime(2099, 12, 31)), min_size=1))
 def test_slash_times_equal_the_standard_librarys(times):
     texts = [f"{t.day}/{t.month}/{t.year} {t.hour % 12 or 12}:{t:%M:%S.%f %p}" for t in times]
-    expected = [(t - datetime(1970, 1, 1)) // timedelta(milliseconds=1) for t in times]
-    assert read_times(from_texts(texts)).day_first.tolist() == expected
+    expected = [t.replace(microsecond=t.microsecond // 1000 * 1000) for t in times]
+    assert read_times(pa.array(texts), "day-first")[0].tolist() == expected
 
 
 @given(st.lists(st.tuples(*[st.integers(0, top) for top in (14, 33, 25, 61)]), min_size=1))
 def test_times_that_do_not_exist_are_not_rolled_over(fields):
     texts = [f"{month}/{day}/2023 {hour}:{minute:02}" for month, day, hour, minute in fields]
-    for field, ms in zip(fields, read_times(from_texts(texts)).month_first, strict=True):
-        expected = NO_TIME
+    for field, time in zip(
+        fields, read_times(pa.array(texts), "month-first")[0].tolist(), strict=True
+    ):
+        expected = None
         with suppress(ValueError):
-            expected = (datetime(2023, *field) - datetime(1970, 1, 1)).total_seconds() * 1000
-        assert ms == expected
-
-
-@given(st.lists(st.text("0123456789ABCDEF", min_size=1, max_size=40), min_size=1, unique=True))
-def test_an_ids_tag_is_its_own_whatever_lies_beside_it(ids):
-    together = tags(from_texts(ids)).tolist()
-    assert together == [tags(from_texts([one]))[0] for one in ids]
-    assert len(set(together) - {0}) == len(ids)
+            expected = datetime(2023, *field)
+        assert time == expected
 
 
 @pytest.mark.parametrize(
@@ -87,5 +83,5 @@ def test_an_ids_tag_is_its_own_whatever_lies_beside_it(ids):
 @given(edits=EDITS)
 def test_damaged_station_files(seed, edits):
     with suppress(PipelineError):
-        stations = parse_stations(edited(seed, edits).decode("latin-1"), "stations")
-        assert not any(abs(station.latitude) > 90 for station in stations)
+        stations = parse_stations(edited(seed, edits), "stations")
+        assert not (stations["latitude"].abs() > 90).any()

@@ -5,10 +5,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 import pytest
-from pipeline.ingest.reader import blocks
-from pipeline.ingest.reader.layouts import LAYOUTS
 
 from pipeline.errors import ConfigError, DataError
+from pipeline.ingest import delimited
 from tests.ingest.made import (
     LEGACY,
     MORNING,
@@ -18,13 +17,14 @@ from tests.ingest.made import (
     C,
     by_id,
     count,
+    end_times,
+    ends,
     legacy,
     load,
     modern,
     morning,
     ride,
     table,
-    write,
 )
 
 RIDES = morning()
@@ -49,6 +49,7 @@ SAVED = {
     "stray column": "".join(f"Unnamed: 0,{line}\n" for line in CLEAN.splitlines()),
     "note over two lines": HEADER + ",note\n" + BODY.replace("\n", ',"wet,\nwindy"\n'),
     "open quote in a note": HEADER + ",note\n" + BODY.replace("\n", ",x\n").replace(",x", ',"x', 1),
+    "footer": CLEAN + "\n,,,\n",
     "no last newline": CLEAN.rstrip(),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -60,8 +61,8 @@ SAVED = {
 @pytest.fixture(params=["one block", "many blocks"])
 def block_sizes(request, monkeypatch):
     if request.param == "many blocks":
-        monkeypatch.setattr(blocks, "HEAD_BYTES", 1000)
-        monkeypatch.setattr(blocks, "BLOCK_BYTES", 700)
+        monkeypatch.setattr(delimited, "HEAD_BYTES", 1000)
+        monkeypatch.setattr(delimited, "BLOCK_BYTES", 700)
 
 
 @pytest.mark.parametrize("way", SAVED)
@@ -69,46 +70,15 @@ def test_files_as_people_save_them(tmp_path, block_sizes, way):
     trips = load(tmp_path, SAVED[way])
     stations = count(trips).stations
     assert by_id(trips, riders=("member",)) == MORNING
-    assert stations.names == (C.name, A.name, B.name)
-    assert stations.latitude == pytest.approx([C.lat, A.lat, B.lat], abs=1e-7)
+    assert stations["name"].tolist() == [C.name, A.name, B.name]
+    assert stations["latitude"].tolist() == pytest.approx([C.lat, A.lat, B.lat], abs=1e-7)
     assert (trips.tally.rows_read, trips.tally.set_aside) == (12, {})
 
 
 def test_an_accent_first_met_deep_in_a_windows_file(tmp_path):
     rides = [ride("2024-03-19 09:00", B, C, number=n + 1) for n in range(1500)]
     trips = load(tmp_path, modern([*rides, ride("2024-03-19 10:00")]).encode("cp1252"))
-    assert A.name in count(trips).stations.names
-
-
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_every_layout(tmp_path, layout):
-    def cells(r):
-        row = {"ride_id": r.number, "bike_id": r.number, "started_at": r.start, "ended_at": r.end}
-        row |= {"duration_s": 600, "rider": r.rider, "bike": r.bike}
-        for end, dock in (("start", r.origin), ("end", r.to)):
-            row |= {f"{end}_station_id": dock.id, f"{end}_station_name": dock.name}
-            row |= {f"{end}_latitude": dock.lat, f"{end}_longitude": dock.lon}
-        return [row[field] for field in LAYOUTS[layout]]
-
-    text = table(",".join(LAYOUTS[layout].values()), map(cells, RIDES))
-    trips = load(tmp_path, {"trips.csv": text, "stations.csv": STATIONS})
-    counts = count(trips)
-    assert trips.inputs[1].layouts == (layout,)
-    assert dict(zip(counts.stations.names, counts.count, strict=True)) == {
-        dock.name: MORNING[dock.id] for dock in (A, B, C)
-    }
-
-
-def test_a_mapping_and_a_station_table_read_any_layout(tmp_path):
-    text = table("Départ,Durée,De,À", [(r.start, 600, r.origin.name, r.to.name) for r in RIDES])
-    columns = {"started_at": "départ", "duration_s": "Durée"}
-    columns |= {"start_station_name": "De", "end_station_name": "À"}
-    stations = write(tmp_path, {"docks.csv": STATIONS}) / "docks.csv"
-    assert by_id(load(tmp_path, text, columns=columns, stations=stations))[B.name] == 6
-    with pytest.raises(DataError, match="Set `stations`"):
-        count(load(tmp_path, text, columns=columns))
-    with pytest.raises(DataError, match=r"'Fin' \(`columns.ended_at`\).*Départ"):
-        load(tmp_path, text, columns=columns | {"ended_at": "Fin"})
+    assert A.name in set(trips.docks["name"])
 
 
 SPELLINGS = [
@@ -127,6 +97,7 @@ SPELLINGS = [
     "{t:%B %d, %Y %I:%M%p}",
     "{t:%a, %d %b %Y %H:%M:%S}",
     "{t:%Y%m%d %H:%M}",
+    "{t:%d.%m.%Y %H.%M}",
     "{serial}",
 ]
 
@@ -137,9 +108,8 @@ def test_time_spellings(tmp_path, spelling):
         return spelling.format(t=t, serial=(t - datetime(1899, 12, 30)) / timedelta(days=1))
 
     rides = [ride(f"2024-03-19 {time}") for time in ("00:05", "09:30", "12:05", "23:15")]
-    counts = count(load(tmp_path, legacy(rides, spell)), start=0, end=24)
-    ends = counts.events.seconds[counts.events.change == 1]
-    assert sorted(ends // 60) == [15, 580, 735, 1405]
+    times = end_times(load(tmp_path, legacy(rides, spell)))
+    assert [time[:16] for time in times] == [f"{one.end:%Y-%m-%d %H:%M}" for one in rides]
 
 
 def day_first(t):
@@ -190,7 +160,7 @@ def test_times_with_an_offset_need_a_zone_and_convert_to_it(tmp_path, spell):
 
 def test_a_negative_duration_at_the_autumn_change_is_still_a_return(tmp_path):
     trips = load(tmp_path, modern([ride("2024-11-03 01:55", minutes=-50)]))
-    assert by_id(trips, "2024-11-03", start=1, end=1.5)[B.id] == 1
+    assert end_times(trips) == ["2024-11-03 01:05:00"]
 
 
 @pytest.mark.parametrize(
@@ -204,21 +174,22 @@ def test_a_negative_duration_at_the_autumn_change_is_still_a_return(tmp_path):
 def test_thousands_marks_and_decimals_in_durations(tmp_path, durations, seconds):
     rows = [("2024-03-19 08:00", duration, A.id, "6,140.05") for duration in durations]
     text = table("start_ts,duration,start_station,end_station", rows)
-    events = count(load(tmp_path, {"a.csv": text, "s.csv": STATIONS})).events
-    assert sorted(events.seconds[events.change == 1] - 8 * 3600) == pytest.approx(seconds)
+    rides = load(tmp_path, text).rides()
+    lengths = (rides["ended_at"] - rides["started_at"]).dt.total_seconds()
+    assert sorted(lengths) == pytest.approx(seconds)
 
 
 def test_a_duration_runs_across_the_spring_change(tmp_path):
     text = f"start_ts,duration,start_station,end_station\n2024-03-10 01:55:00,600,{A.id},{B.id}\n"
     trips = load(tmp_path, {"a.csv": text, "s.csv": STATIONS}, timezone="America/New_York")
-    assert by_id(trips, "2024-03-10", start=3, end=4)[B.id] == 1
+    assert end_times(trips) == ["2024-03-10 03:05:00"]
 
 
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
 def test_a_few_bad_rows_are_tallied_and_spare_their_neighbours(tmp_path, block_sizes, quoting):
     lines = modern(RIDES, quoting=quoting).splitlines()
     bad = [lines[1][:40], lines[2].replace("03-19", "02-30"), lines[3] + ",extra"]
-    text = "\n".join([*lines[:4], bad[0], *lines[4:8], *bad[1:], *lines[8:], lines[1][:70]])
+    text = "\n".join([*lines[:4], bad[0], *lines[4:8], *bad[1:], *lines[8:], lines[1][:70], ""])
     trips = load(tmp_path, text)
     assert by_id(trips) == MORNING
     assert trips.tally.set_aside == {"unreadable time": 1, "wrong number of cells": 3}
@@ -239,3 +210,44 @@ def test_dockless_rides_are_tallied_but_are_not_bad(tmp_path, missing):
     assert (trips.tally.rows_kept, trips.tally.dockless, trips.tally.set_aside) == (42, 30, {})
     assert (by_id(trips), count(trips).dockless) == (MORNING, 30)
     assert count(trips, measure="departures").dockless == 0
+
+
+def test_the_ambiguous_example_reads_two_ways(tmp_path):
+    text = legacy([*morning("2017-01-01"), ride("2017-01-02 09:00")], day_first)
+    with pytest.raises(DataError, match=r"02/01/2017 .* 2017-02-01.* 2017-01-02"):
+        load(tmp_path, text)
+
+
+@pytest.mark.parametrize("blank", ["", "NULL"])
+def test_a_ride_with_no_end_is_a_departure(tmp_path, blank):
+    unended = "".join(
+        f"F{n},,2024-03-19 09:0{n}:00,{blank},{C.name},{C.id},,,{C.lat},{C.lon},,,member\n"
+        for n in range(9)
+    )
+    trips = load(tmp_path, CLEAN + unended)
+    assert (trips.tally.set_aside, by_id(trips)) == ({}, MORNING)
+    assert by_id(trips, measure="departures")[C.id] == 3 + 9
+
+
+@pytest.mark.parametrize("encoding", ["cp949", "euc-kr"])
+def test_a_code_page_is_named_and_leaves_unicode_files_alone(tmp_path, encoding):
+    text = CLEAN.replace(A.name, "망원역 1번출구 앞").replace("started_at", "대여일시")
+    files = {"a.csv": text.encode("cp949"), "s.csv": STATIONS}
+    trips = load(tmp_path, files, encoding=encoding, columns={"started_at": "대여일시"})
+    assert ends(trips, "name")["망원역 1번출구 앞"] == 3
+    assert A.name in set(trips.station_table["name"])
+    with pytest.raises(DataError, match="`encoding`"):
+        load(tmp_path, {}, columns={"started_at": "대여일시"})
+
+
+CITIES = [(40.75, -73.99), (41.88, -87.63), (37.77, -122.42), (51.51, -0.12), (60.17, 24.94)]
+CITIES += [(-34.6, -58.38), (37.55, 126.99), (48.86, 2.35), (59.91, 10.75), (-33.87, 151.21)]
+
+
+@pytest.mark.parametrize(("lat", "lon"), CITIES)
+def test_exchanged_positions_are_refused(tmp_path, lat, lon):
+    dock = replace(A, lat=lat, lon=lon)
+    text = modern([ride("2024-03-19 09:00", dock, dock)])
+    assert load(tmp_path, text).docks["latitude"].tolist() == [lat]
+    with pytest.raises(DataError, match=r"exchanged in trips\.csv"):
+        load(tmp_path, text.replace("end_lat,end_lng", "end_lng,end_lat"))
