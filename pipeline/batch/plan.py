@@ -95,8 +95,8 @@ class Planner:
         if not (gaps := coverage.gaps(window, self.measure)):
             return entry
         last = max(days_touched(replace(window, dates=tuple(gaps))))
-        if inventory.is_awaited(last + DAY):  # the rest of the trips' last day may yet come
-            return self._wait(entry, last)
+        if last in coverage.days_with_rides and inventory.is_awaited(last + DAY):
+            return self._wait(entry, last)  # the rest of the trips' last day may yet come
         if coverage.days_with_rides.isdisjoint(window.dates):
             return entry.lacking("gap", "The published trips do not cover this period.")
         allowed = max(self.allow_missing_days, window.allow_missing_days)

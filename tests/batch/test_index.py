@@ -42,7 +42,7 @@ def test_the_index_in_a_browser(town, width):
 
 def test_thumbnails_share_a_scale_that_the_data_cannot_move(town, tmp_path):
     quiet = Town(tmp_path)
-    quiet.publish("2024-03-01", "2024-03-01")
+    quiet.publish("2024-03-01", "2024-03-03")
     reports = [each.run().entries[0].report for each in (town, quiet)]
     assert reports[0].rides == 10 * reports[1].rides and reports[0].legend == reports[1].legend
     pictures = (next(each.out.glob("2024*/thumbnail.png")) for each in (town, quiet))

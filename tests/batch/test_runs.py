@@ -13,7 +13,7 @@ from pipeline.run import run
 from tests.batch.town import TWO_WINDOWS, days, outputs, rides_csv, times
 from tests.bucket.servers import serving, zipped
 
-HEAVY = {"scipy", "matplotlib", "geopandas", "jinja2"}
+HEAVY = {"scipy", "matplotlib", "rasterio", "jinja2"}
 BOTH = ["2024-03-01", "2024-03-02"]
 
 
@@ -72,7 +72,8 @@ def test_what_makes_a_report_stale_and_what_does_not(town, monkeypatch):
 
 
 def test_a_file_that_the_config_names_counts_by_its_content(town):
-    town.publish("2024-03-01", "2024-03-01")
+    town.publish("2024-03-01", "2024-03-03")
+    town.schedule("2024-03-01", "2024-03-01")
     table, text = town.folder / "docks.csv", "station_id,latitude,longitude,capacity\nS0,40.72,-74,"
     table.write_text(text + "20\n")
     town.settings["stations"] = "docks.csv"

@@ -21,11 +21,11 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX sig
 
 @pytest.fixture(scope="module")
 def town(tmp_path_factory):
-    """With six reports already made in one process."""
+    """With four reports already made in one process."""
     town = Town(tmp_path_factory.mktemp("town"))
     town.publish("2024-03-01", "2024-03-09")
-    town.schedule("2024-03-01", "2024-03-06")
-    assert town.states() == ["made"] * 6
+    town.schedule("2024-03-01", "2024-03-04")
+    assert town.states() == ["made"] * 4
     return town
 
 
@@ -53,10 +53,10 @@ def maker(out, processes):
 
 
 def test_two_workers_in_another_order_give_the_same_bytes(town, tmp_path):
-    town.schedule("2024-03-05", "2024-03-06")
+    town.schedule("2024-03-03", "2024-03-04")
     town.run(out=tmp_path)
-    town.schedule("2024-03-01", "2024-03-06")
-    assert town.states(out=tmp_path, workers=2) == ["made"] * 4 + ["current"] * 2
+    town.schedule("2024-03-01", "2024-03-04")
+    assert town.states(out=tmp_path, workers=2) == ["made"] * 2 + ["current"] * 2
     assert outputs(tmp_path) == outputs(town.out)
 
 
