@@ -5,7 +5,7 @@ import json
 import os
 import re
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import date
@@ -45,10 +45,10 @@ class Recipe:
 class Question(NamedTuple):
     """What a report counts. A stale report may stand in only for one of the same question."""
 
-    dates: list[str]
+    dates: Sequence[str]
     hours: str
-    riders: list[str]
-    bikes: list[str]
+    riders: Sequence[str]
+    bikes: Sequence[str]
     measure: str
     simulated: bool
 

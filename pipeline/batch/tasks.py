@@ -8,6 +8,7 @@ from dataclasses import asdict
 from datetime import date
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
@@ -45,8 +46,8 @@ def survey(config: Config, file: TripFile) -> tuple[Contents, pd.DataFrame]:
     """What a file holds, and its rides by the hour. Its name is not believed."""
     if not (path := _local(file, config)):
         return Contents(file.stamp), pd.DataFrame()
-    is_local = isinstance(file.source, Path)
-    identity = digest([path.name, content_digest(path)] if is_local else file.source[1:])
+    source = file.source
+    identity = digest([path.name, content_digest(path)] if isinstance(source, Path) else source)
     try:
         hours = trips_of(config, None, [path]).hours
     except NoTrips:
@@ -93,7 +94,7 @@ def _config_of(order: Order, config: Config) -> Config:
     """The config of a plain run that gives the same report."""
     name, dates = order.job.name, order.job.window.dates
     hours = config.windows[name] if name else next(iter(config.windows.values()), config.window)
-    when = {"first": dates[0], "last": dates[-1], "date": None, "dates": ()}
+    when: dict[str, Any] = {"first": dates[0], "last": dates[-1], "date": None, "dates": ()}
     when |= {"allow_missing_days": order.job.window.allow_missing_days}
     window = WindowSettings.model_construct(**dict(hours) | when)
     changes = {"window": window, "windows": {}, "schedule": None}

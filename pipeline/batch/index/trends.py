@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from datetime import date
 from io import StringIO
 from itertools import cycle
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
@@ -25,7 +24,7 @@ LIKE_PERIOD = {
     "month": "the month before",
 }
 _MOST_MARKERS, _MARGIN_PT = 70, 50
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "font.size": 12,
     "text.color": "#1d2129",
@@ -142,11 +141,12 @@ def _plot_lines(ax: Axes, table: pd.DataFrame, column: str, windows: Sequence[st
 
 def _mark_dates(ax: Axes, table: pd.DataFrame, every: str, most: int) -> None:
     periods = table["period"].unique()
-    if (periods[-1] - periods[0]).days > 300:
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=most + 2))
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
+    is_long = every == "month" or (periods[-1] - periods[0]).days > 300
+    if is_long:
+        starts = pd.date_range(periods[0], periods[-1], freq="MS")
+        months = next(n for n in (1, 2, 3, 6, 12, 24, 60, len(starts)) if len(starts) <= n * most)
+        ticks = starts[(12 * starts.year + starts.month - 1) % months == 0]
     else:
-        ticks = periods[:: -len(periods) // most]  # ending on the latest
-        labels = [f"{day:%b %Y}" if every == "month" else f"{day.day} {day:%b}" for day in ticks]
-        ax.set_xticks(pd.to_datetime(ticks), labels)
+        ticks = pd.to_datetime(periods[:: -len(periods) // most])  # ending on the latest
+    ax.set_xticks(ticks, [f"{day:%b %Y}" if is_long else f"{day.day} {day:%b}" for day in ticks])
     ax.set_xlim(*time_span(table, every))
