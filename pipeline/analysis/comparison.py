@@ -94,7 +94,7 @@ def _like_days(trips: Trips, counts: WindowCounts, wanted: int) -> tuple[tuple[d
     us_holidays = keeps_us_holidays(counts.stations)
 
     def is_covered(day: date) -> bool:
-        return not coverage.missing(replace(window, dates=(day,)), counts.measure)
+        return not coverage.gaps(replace(window, dates=(day,)), counts.measure)
 
     days = like_days(window.dates, wanted, us_holidays, is_covered)
     asked = wanted * len({is_day_off(day, us_holidays) for day in window.dates})
@@ -110,7 +110,7 @@ def _given_days(counts: WindowCounts, dates: Sequence[date]) -> tuple[tuple[date
 
 def _baseline_counts(trips: Trips, baseline: Window, counts: WindowCounts) -> WindowCounts:
     try:
-        return count_window(trips, baseline, counts.measure)
+        return count_window(trips, baseline, counts.measure, counts.choices)
     except NotCovered as error:
         message = str(error).replace("Change the window", "Change these dates")
         raise NotCovered(f"baseline.dates: {message}") from None
@@ -134,8 +134,8 @@ def _pair(now: WindowCounts, before: WindowCounts) -> tuple[pd.DataFrame, Period
     rows = pd.concat([rows, pd.Series(len(now.stations) + np.arange(len(gone)), gone.index)])
     stations = pd.concat([now.stations, gone], ignore_index=True)
     moved = before.daily.assign(station=before.daily["station"].map(rows))
-    periods = (_period(daily, now.measure == "net", len(stations)) for daily in (now.daily, moved))
-    return pd.DataFrame(stations[["station_id", "name", "longitude", "latitude"]]), *periods
+    ours, theirs = (_period(own, now.measure == "net", len(stations)) for own in (now.daily, moved))
+    return pd.DataFrame(stations[["station_id", "name", "longitude", "latitude"]]), ours, theirs
 
 
 def _rows_in(ours: GeoDataFrame, theirs: GeoDataFrame) -> pd.Series:
