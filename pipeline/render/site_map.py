@@ -32,16 +32,16 @@ def draw_sites(scene: Scene, layer: MapLayer, sites: pd.DataFrame) -> Figure:
     drawn = np.flatnonzero(on_map)[:MOST_DRAWN]
 
     ax = page.axes_at(BESIDE, MARGIN, *frame.size_m / inch_m)
-    plot_layer(ax, scene, layer, frame, inch_m)
+    top = np.flatnonzero(on_map[:NUMBERED])
+    badges_m = badge_positions(xy_m[top], frame, inch_m * BADGE_POINTS / 72)
+    taken = tuple((*xy - 0.1 * inch_m, *xy + 0.1 * inch_m) for xy in badges_m)
+    plot_layer(ax, scene, layer, frame, inch_m, taken=taken)
     keys = [Key(_tally(len(drawn), int(on_map.sum()), len(sites)), "o", SITE, points=6)]
     _plot_marks(ax, xy_m[drawn[~doubtful[drawn]]], keys[0])
     if doubtful[drawn].any():
         keys.append(Key("Extrapolated: trust it less", "D", "white", points=5))
         _plot_marks(ax, xy_m[drawn[doubtful[drawn]]], keys[1])
-    top = np.flatnonzero(on_map[:NUMBERED])
-    _plot_badges(
-        ax, xy_m[top], badge_positions(xy_m[top], frame, inch_m * BADGE_POINTS / 72), top + 1
-    )
+    _plot_badges(ax, xy_m[top], badges_m, top + 1)
 
     y = page.start_column(
         f"Ranked by expected {scene.noun}. A new station takes some rides from its neighbours, "

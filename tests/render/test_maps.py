@@ -157,7 +157,7 @@ def test_the_scale_bar_is_true(scene):
 
 def test_geopandas_draws_in_the_right_place_on_top(scene):
     for ax in (draw(scene).axes[0], plot_surface(scene.surface, ax=Figure().subplots())):
-        points = geopandas.GeoSeries.from_xy([-73.99, -73.98], [40.75, 40.742], crs=4326)
+        points = geopandas.GeoSeries.from_xy([-73.99, -73.975], [40.75, 40.745], crs=4326)
         points, limits = points.to_crs(scene.surface.crs), ax.axis()
         points.buffer(90).plot(ax=ax, color="#00ff00")
         assert colours_at(ax, points.get_coordinates().to_numpy()).tolist() == [[0, 255, 0]] * 2
