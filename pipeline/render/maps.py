@@ -14,7 +14,7 @@ from matplotlib.colorizer import ColorizingArtist
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path as Outline
 from matplotlib.patheffects import withStroke
-from matplotlib_scalebar.scalebar import ScaleBar  # type: ignore[import-untyped]
+from matplotlib_scalebar.scalebar import ScaleBar
 from shapely import Geometry
 
 from pipeline.arrays import Flags, Floats
