@@ -12,7 +12,7 @@ from datetime import date, datetime, time, timedelta
 import numpy as np
 import pandas as pd
 
-from pipeline.arrays import Floats
+from pipeline.arrays import Flags, Floats
 from pipeline.counts.window import DAY, HOUR, Measure, Window, describe_days
 from pipeline.errors import NotCovered
 
@@ -147,7 +147,8 @@ class _Record:
     def of(rows: pd.DataFrame) -> "_Record":
         totals = dict.fromkeys(("starts", "ends", "same_day"), "sum")
         hours = rows.groupby("hour").agg(totals | {"first": "min", "last": "max"})
-        held, gaps = _days_held(hours["same_day"]), defaultdict(list)
+        held = _days_held(hours["same_day"])
+        gaps: dict[date, list[Span]] = defaultdict(list)
         for start, end in sorted(_silences(hours, held)):
             own = gaps[start.date()]
             if own and start <= own[-1][1]:
@@ -233,13 +234,13 @@ def _unlikely_silences(
     )
     weather = np.clip((seen + 1) / (due + 1), *_WEATHER)
 
-    def is_gap(a: Floats, b: Floats) -> Floats:
-        return weather * total(usual, a, b) >= _GAP_RIDES
+    def lacks(a: Floats, b: Floats, least: int) -> Flags:
+        return weather * total(usual, a, b) >= least
 
-    found = is_gap(begin, end) & (end - begin > _SHORTEST_GAP_H)
-    # An hour with some rides is held, unless the rest of it is a gap in itself.
-    begin = np.where(is_gap(begin, left), np.ceil(begin * 12) / 12, left)
-    end = np.where(is_gap(right, end), np.floor(end * 12) / 12, right)
+    found = lacks(begin, end, _GAP_RIDES) & (end - begin > _SHORTEST_GAP_H)
+    # An hour with some rides is held, unless the rest of it plainly lacks many.
+    begin = np.where(lacks(begin, left, 3 * _GAP_RIDES), np.ceil(begin * 12) / 12, left)
+    end = np.where(lacks(right, end, 3 * _GAP_RIDES), np.floor(end * 12) / 12, right)
     found &= begin < end
     return zip(begin[found], end[found], strict=True)
 
@@ -255,7 +256,7 @@ def _usual_rides(rides: Floats, days: pd.DatetimeIndex) -> Floats:
         usual = shape[None] * rides[rides > 0].mean()
     usual[:, _NIGHT] /= 2  # few ride then, and by whim
     # The hour that the clocks skip: in spring, north or south, early on a Friday or a Sunday.
-    may_skip = days.month.isin([3, 4, 9, 10]) & days.weekday.isin([4, 6])
+    may_skip = days.month.isin([3, 4, 9, 10]) & days.day_of_week.isin([4, 6])
     alone = (rides[:, :4] == 0) & (rides[:, 1:5] > 0)
     alone[:, 1:] &= rides[:, :3] > 0
     usual[:, :4][alone & may_skip[:, None]] = 0

@@ -131,4 +131,5 @@ def _only_ridden_to(places: pd.DataFrame) -> Flags:
     xy_m = flat_m(places)
     nearest_m = KDTree(xy_m[leaves]).query(xy_m, 2)[0]
     other_m = np.where(leaves, nearest_m[:, 1], nearest_m[:, 0])
-    return strays & (other_m > max(_STRAY_M, _STRAY_SPACINGS * np.median(other_m[leaves])))
+    strays &= other_m > max(_STRAY_M, _STRAY_SPACINGS * np.median(other_m[leaves]))
+    return strays

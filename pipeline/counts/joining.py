@@ -26,7 +26,7 @@ def distance_m(here: pd.DataFrame, there: pd.DataFrame) -> Floats:
 def flat_m(places: pd.DataFrame) -> Floats:
     """Rows of metres east and north, true near the middle of the places."""
     east = np.cos(np.radians(places["latitude"].median()))
-    return np.asarray(places[_NUMBERS[:2]], float) * [east, 1] * _METRES_PER_DEGREE
+    return np.asarray(places[_NUMBERS[:2]] * [east, 1] * _METRES_PER_DEGREE, float)
 
 
 def join_table(docks: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
