@@ -21,7 +21,7 @@ Span = tuple[datetime, datetime]
 _THIN_DAY, _THIN_HOUR = 0.04, 0.02  # of the usual rides: stragglers, not a day or an hour of data
 _FEW_RIDES = 5
 _GAP_RIDES = 20  # a silence in which so many rides were due is no accident
-_SHORTEST_GAP_H, _MOST_CUTS = 0.5, 2
+_SHORTEST_GAP_H = 0.5
 _NIGHT = [22, 23, 0, 1, 2, 3, 4, 5]
 _FLANK_H = 3  # these hours on each side of a silence show the weather,
 _WEATHER = 0.25, 1.5  # which scales the usual rides within these bounds
@@ -97,7 +97,9 @@ class Coverage:
         if gaps := self._gaps_within(start, end):
             return f"The trips do not cover {', '.join(map(_describe, gaps))}."
         for spill in self._spills(window, day, measure):
-            if end - start <= _SHORT_WINDOW or spill.rides > _MOST_SPILL * self._starts(start, end):
+            is_much = spill.rides > _MOST_SPILL * self._starts(start, end)
+            # An edge within a day may be no cut, but the hour at which the system opened.
+            if end - start <= HOUR or spill.is_day and (is_much or end - start <= _SHORT_WINDOW):
                 return str(spill)
         return ""
 
@@ -127,9 +129,12 @@ class _Spill:
     gap: Span
     rides: float
 
+    @property
+    def is_day(self) -> bool:
+        return self.gap[1] - self.gap[0] == DAY
+
     def __str__(self) -> str:
-        first, last = self.gap
-        filed = f"{first:%Y-%m-%d}" if last - first == DAY else _describe(self.gap)
+        filed = _describe(self.gap)
         return f"Some of the window's rides may be in the file for {filed}, which the trips lack."
 
 
@@ -195,10 +200,7 @@ def _silences(hours: pd.DataFrame, days: pd.DatetimeIndex) -> Iterator[Span]:
     trail = _unusual((clock + HOUR - hours["last"]) / HOUR)
     for field, within in {"starts": (lead, 1 - trail), "ends": whole}.items():
         rides = hours[field].fillna(0).to_numpy(float)
-        silences = list(_unlikely_silences(rides, *within, days)) if rides.any() else []
-        if len(days) == 1 and len(silences) > _MOST_CUTS:
-            return  # a day of bursts, not one that was cut
-        for a, b in silences:
+        for a, b in _unlikely_silences(rides, *within, days) if rides.any() else ():
             for n in range(int(a // 24), int(np.ceil(b / 24))):
                 minutes = (round(60 * np.clip(hour - 24 * n, 0, 24)) for hour in (a, b))
                 since, until = (days[n].to_pydatetime() + timedelta(minutes=m) for m in minutes)
@@ -250,6 +252,8 @@ def _usual_rides(rides: Floats, days: pd.DatetimeIndex) -> Floats:
     if len(days) > 1:
         week = pd.DataFrame(rides).rolling(7, 1, center=True)
         usual = week.quantile(0.25, interpolation="higher").to_numpy(copy=True)
+    elif rides[0, 7:21].any() and np.convolve(rides[0] > 0, np.ones(3)).max() < 3:
+        usual = rides.copy()  # a lone day of bursts, which says nothing of the hours between
     else:  # with no day to compare, any system is busy by day, and some close for the night
         late = 0.1 * bool(rides[0, 23] or rides[0, :5].any())
         shape = np.repeat([0, late, 0.2, 0.5, 0.2, late], [5, 2, 1, 11, 2, 3])

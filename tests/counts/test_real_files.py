@@ -59,7 +59,8 @@ def assert_equal_to_pandas(path, day, cache):
     trips, rides = read([path], cache, timezone=zone), pandas_rides(path)
     assert trips.tally.rows_read == trips.tally.rows_kept == len(rides)
     for measure, end in (("returns", "end"), ("departures", "start")):
-        times = pd.to_datetime(rides[f"{end}edat"], format="mixed")
+        codes, spelled = pd.factorize(rides[f"{end}edat"])
+        times = pd.Series(pd.to_datetime(spelled, format="mixed")[codes], rides.index)
         times = times.dt.tz_convert(zone).dt.tz_localize(None) if zone else times
         ids = rides[f"{end}stationid"][times.between(f"{day} 08:00", f"{day} 12:00", "left")]
         ids = ids.str.replace(r"\.0+$", "", regex=True).str.replace(
@@ -67,7 +68,7 @@ def assert_equal_to_pandas(path, day, cache):
         )
         counts = count(trips, day, measure=measure)
         left_out = ids.isin(counts.excluded.station_id)
-        ours = {key: n for key, n in by_id(trips, day, measure=measure).items() if n}
+        ours = {key: n for key, n in counts.stations[["station_id", "count"]].values if n}
         assert ours and ours == ids[~left_out].value_counts().to_dict()
         assert left_out.mean() < 0.02
         assert counts.dockless == ids.isna().sum()
