@@ -19,14 +19,15 @@ from pipeline.errors import ConfigError, TryLater
 MANIFEST = "manifest.json"
 _WORKSPACE = ".publishing"
 _LOCK = ".publishing.lock"
+_GUESTS = ("sites", "plan")  # commands that may share a run's folder, each known by its CSV
 
 
 @contextmanager
-def publishing(folder: Path) -> Iterator[Path]:
+def publishing(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield an empty folder whose files replace the earlier outputs if the block succeeds.
 
     The caller writes a manifest.json there, with "format_version" and, under "files", the
-    relative names of the others.
+    relative names of the others. No file among `inputs` is overwritten or removed.
     """
     folder = folder.resolve()
     with _made(folder), exclusive(folder / _LOCK):
@@ -35,7 +36,7 @@ def publishing(folder: Path) -> Iterator[Path]:
         staging.mkdir(parents=True)
         try:
             yield staging
-            _swap(folder, staging)
+            _swap(folder, staging, inputs)
         finally:
             _recover(folder)
 
@@ -49,7 +50,10 @@ def tidy(folder: Path) -> None:
 
 @contextmanager
 def exclusive(lock_file: Path) -> Iterator[None]:
-    """Hold a lock that dies with its process, and leave no file behind."""
+    """Hold a lock that dies with its process, and leave no file behind.
+
+    This needs filelock 3.29.5: earlier ones remove the file again, by then another run's.
+    """
     try:
         lock = FileLock(lock_file).acquire(blocking=False)
     except Timeout:
@@ -78,15 +82,15 @@ def write_whole(path: Path, content: bytes | Iterable[bytes]) -> None:
         draft.unlink(missing_ok=True)
 
 
-def published_files(folder: Path) -> list[str]:
+def published_files(folder: Path, name: str = MANIFEST) -> list[str]:
     """What the folder's manifest lists, itself first; nothing if it is not one of ours."""
     try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
+        manifest = json.loads((folder / name).read_bytes())
     except (OSError, ValueError):
         return []
     match manifest:
         case {"format_version": _, "files": [*names]}:
-            return _inside(folder, [MANIFEST, *names])
+            return _inside(folder, [name, *names])
     return []
 
 
@@ -119,11 +123,17 @@ def _made(folder: Path) -> Iterator[None]:
                 folder.rmdir()
 
 
-def _swap(folder: Path, staging: Path) -> None:
-    old = [name for name in published_files(folder) if (folder / name).is_file()]
-    new = published_files(staging)
-    if not new:
-        raise ValueError(f'{MANIFEST} must be written, with "format_version" and "files"')
+def _swap(folder: Path, staging: Path, inputs: Iterable[Path]) -> None:
+    old, new = _old_and_new(folder, staging)
+    read = {_identity(path) for path in inputs} - {None}
+    if clashes := [name for name in new if _identity(folder / name) in read]:
+        raise ConfigError(
+            f"{folder / clashes[0]} is an input, and this run would overwrite it. "
+            "Move it out of the output folder, or set --out to another."
+        )
+    old = [
+        name for name in old if (folder / name).is_file() and _identity(folder / name) not in read
+    ]
     _refuse_to_overwrite(folder, [name for name in new if name not in old])
     journal = folder / _WORKSPACE / "journal.json"
     journal.write_text(json.dumps([old, new]))
@@ -134,6 +144,37 @@ def _swap(folder: Path, staging: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         source.rename(target)
     journal.unlink()
+
+
+def _old_and_new(folder: Path, staging: Path) -> tuple[list[str], list[str]]:
+    """What leaves and what arrives. A command replaces only its own earlier files.
+
+    Where commands share a folder, manifest.json is the run's, or else the first comer's, and the
+    others' are sites.manifest.json and plan.manifest.json.
+    """
+    held, new = published_files(folder), published_files(staging)
+    if not new:
+        raise ValueError(f'{MANIFEST} must be written, with "format_version" and "files"')
+    theirs, ours = _shared_manifest(held), _shared_manifest(new)
+    if not held or theirs == ours:
+        return list(dict.fromkeys([*held, *published_files(folder, ours)])), new
+    if ours == MANIFEST:
+        shutil.copyfile(folder / MANIFEST, staging / theirs)
+        return [MANIFEST], [*new, theirs]
+    (staging / MANIFEST).rename(staging / ours)
+    return published_files(folder, ours), [ours, *new[1:]]
+
+
+def _shared_manifest(names: list[str]) -> str:
+    return next((f"{guest}.{MANIFEST}" for guest in _GUESTS if f"{guest}.csv" in names), MANIFEST)
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for every name of a file: through a link, or in another letter case."""
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_dev, status.st_ino
+    return None
 
 
 def _refuse_to_overwrite(folder: Path, names: list[str]) -> None:

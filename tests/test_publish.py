@@ -4,13 +4,13 @@ import os
 import signal
 import subprocess
 import sys
-from itertools import count
+from itertools import count, permutations
 from pathlib import Path
 
 import pytest
 
 from pipeline.errors import ConfigError, TryLater
-from pipeline.publish import publishing
+from pipeline.publish import exclusive, publishing
 
 OLD = {"a.txt": "old a", "b.txt": "old b"}
 NEW = {"a.txt": "new a", "c.txt": "new c"}
@@ -18,7 +18,7 @@ NEW = {"a.txt": "new a", "c.txt": "new c"}
 KILLED = """
 import json, os, signal, sys
 from pathlib import Path
-from pipeline.publish import publishing
+from pipeline.publish import exclusive, publishing
 
 steps = iter(range(int(sys.argv[2])))
 def die_in_turn(event, arguments):
@@ -42,8 +42,8 @@ def write(folder, files):
         (folder / name).write_text(text)
 
 
-def publish(folder, files):
-    with publishing(folder) as staging:
+def publish(folder, files, inputs=()):
+    with publishing(folder, inputs) as staging:
         write(staging, with_manifest(files))
 
 
@@ -87,6 +87,70 @@ def test_a_users_file_is_never_overwritten(tmp_path, own):
     with pytest.raises(ConfigError, match=next(iter(own))):
         publish(tmp_path, NEW)
     assert contents(tmp_path) == own
+
+
+@pytest.mark.parametrize("order", list(permutations(["stations", "sites", "plan"])))
+def test_commands_that_share_a_folder_replace_only_their_own_files(tmp_path, order):
+    outputs = {}
+    for turn in "12":
+        for command in order:
+            outputs[command] = {f"{command}.csv": turn, f"{command}{turn}.png": turn}
+            publish(tmp_path, outputs[command])
+            left = {k: v for k, v in contents(tmp_path).items() if "manifest" not in k}
+            assert left == {k: v for files in outputs.values() for k, v in files.items()}
+    manifests = {"stations": "", "sites": "sites.", "plan": "plan."}
+    for command, prefix in manifests.items():
+        listed = json.loads((tmp_path / f"{prefix}manifest.json").read_text())["files"]
+        assert listed == list(outputs[command])
+
+
+def test_an_input_that_a_run_once_wrote_is_neither_overwritten_nor_removed(tmp_path):
+    out = tmp_path / "out"
+    publish(out, OLD)
+    (tmp_path / "link.txt").symlink_to(out / "a.txt")
+    for name in out / "a.txt", tmp_path / "link.txt":
+        with pytest.raises(ConfigError, match=r"a\.txt is an input"):
+            publish(out, NEW, [name])
+        assert contents(out) == with_manifest(OLD)
+    publish(out, NEW, [out / "b.txt", tmp_path / "absent.txt"])
+    publish(out, NEW)
+    assert contents(out) == with_manifest(NEW) | {"b.txt": "old b"}
+
+
+def test_a_lock_file_removed_between_opening_and_locking_lets_no_second_run_in(
+    tmp_path, monkeypatch
+):
+    fcntl, lock = pytest.importorskip("fcntl"), tmp_path / "lock"
+    first, second, flock = exclusive(lock), exclusive(lock), fcntl.flock
+    first.__enter__()
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(fcntl, "flock", flock)
+        first.__exit__(None, None, None)
+        second.__enter__()
+        flock(*arguments)
+
+    monkeypatch.setattr(fcntl, "flock", overtaken)
+    with pytest.raises(TryLater), exclusive(lock):
+        pass
+    second.__exit__(None, None, None)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a held file cannot be removed")
+def test_a_run_that_leaves_does_not_remove_the_next_ones_lock(tmp_path, monkeypatch):
+    lock, unlink = tmp_path / "lock", Path.unlink
+    second = exclusive(lock)
+
+    def followed_at_once(path):
+        monkeypatch.setattr(Path, "unlink", unlink)
+        unlink(path)
+        second.__enter__()
+
+    with exclusive(lock):
+        monkeypatch.setattr(Path, "unlink", followed_at_once)
+    with pytest.raises(TryLater), exclusive(lock):
+        pass
+    second.__exit__(None, None, None)
 
 
 def test_a_failed_first_run_leaves_no_folder(tmp_path):

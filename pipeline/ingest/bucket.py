@@ -21,7 +21,7 @@ from xml.etree import ElementTree
 import requests
 import urllib3
 
-from pipeline.errors import NetworkDown, TryLater
+from pipeline.errors import ConfigError, NetworkDown, TryLater
 from pipeline.progress import log
 from pipeline.publish import write_whole
 
@@ -60,6 +60,10 @@ class Interrupted(Exception):
     """One request failed; another may not."""
 
 
+class Refused(ConfigError):
+    """The server answered, and would say the same to another try."""
+
+
 class Republished(TryLater):
     """The file is no longer the one that was listed."""
 
@@ -73,7 +77,7 @@ class BucketListing:
     """`files` are oldest first. `outage` is set if they were remembered rather than fetched."""
 
     files: tuple[Remote, ...]
-    outage: NetworkDown | None = None
+    outage: NetworkDown | Refused | None = None
 
     def months(self, series: Series) -> dict[date, Remote]:
         """By first day. A month's own file beats a yearly one, and a newer upload an older."""
@@ -93,10 +97,11 @@ def list_bucket(cache: Path, download: Download) -> BucketListing:
     """The bucket's listing or, when it does not answer, the last one seen."""
     try:
         files = _fetch(download)
-    except NetworkDown as outage:
+    except (NetworkDown, Refused) as outage:
         if not (files := remembered(cache).files):
             raise
-        log.warning("The bucket did not answer, so only what is already downloaded is used.")
+        failure = "refused the request" if isinstance(outage, Refused) else "did not answer"
+        log.warning("The bucket %s, so only what is already downloaded is used.", failure)
         return BucketListing(files, outage)
     if files != remembered(cache).files:
         write_whole(_memory(cache), json.dumps([astuple(remote) for remote in files]).encode())
@@ -131,7 +136,7 @@ def _page(
     """(upload time, file) for the page after the last token, and the next page's token."""
     with _get("", download, params={"list-type": 2, "continuation-token": tokens[-1]}) as reply:
         if reply.status_code != 200:
-            raise Interrupted(f"HTTP {reply.status_code} for the bucket's listing")
+            raise _failure(reply.status_code, "the bucket's listing")
         text = reply.content
     try:
         root = ElementTree.fromstring(text)
@@ -181,7 +186,9 @@ def _get(key: str, download: Download, **options: Any) -> Iterator[requests.Resp
         raise Interrupted(f"timed out after {download.timeout_s:g} s") from None
     except requests.exceptions.SSLError:
         raise Interrupted("no secure connection could be made") from None
-    except (requests.RequestException, urllib3.exceptions.HTTPError):
+    except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+        if tunnel := re.search(r"Tunnel connection failed: (\d+)", str(error)):
+            raise _failure(int(tunnel[1]), "the proxy's connection to the bucket") from None
         raise Interrupted("the connection failed or was cut off") from None
 
 
@@ -227,7 +234,7 @@ def _first_byte(reply: requests.Response, remote: Remote, span: range) -> int:
     if reply.status_code in (404, 412, 416):
         raise changed
     if reply.status_code not in (200, 206):
-        raise Interrupted(f"HTTP {reply.status_code} for {remote.key}")
+        raise _failure(reply.status_code, remote.key)
     if _bare_etag(reply.headers.get("ETag", remote.etag)) != remote.etag:
         raise changed
     if reply.status_code == 206:
@@ -237,6 +244,15 @@ def _first_byte(reply: requests.Response, remote: Remote, span: range) -> int:
     if span.stop < remote.size:
         raise RangeIgnored
     return 0
+
+
+def _failure(status: int, subject: str) -> Interrupted | Refused:
+    if status // 100 != 4 or status in (408, 429):  # those two ask for patience
+        return Interrupted(f"HTTP {status} for {subject}")
+    return Refused(
+        f"Access is refused: HTTP {status} for {subject}. Check download.url and any proxy or "
+        "firewall, or download the files yourself and give their paths as `trips`."
+    )
 
 
 def _bare_etag(etag: str) -> str:

@@ -19,7 +19,7 @@ from typing import IO, cast
 
 from filelock import FileLock
 
-from pipeline.errors import DataError, NetworkDown, NotCovered, NotPublished, PipelineError
+from pipeline.errors import DataError, NotCovered, NotPublished, PipelineError
 from pipeline.ingest.bucket import (
     SERIES,
     BucketListing,
@@ -81,7 +81,8 @@ def _fetch_listed(
             month in held and not _local(series, month, held[month], cache)
         )
         if listing.outage and is_lacking:
-            raise NetworkDown(f"{month:%B %Y} of {series} is not in the cache. {listing.outage}")
+            lacking = f"{month:%B %Y} of {series} is not in the cache."
+            raise type(listing.outage)(f"{lacking} {listing.outage}")
         if month > last:
             raise _absent(series, month, list(published))
     for month, remote in held.items():

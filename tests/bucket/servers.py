@@ -44,7 +44,13 @@ class Handler(BaseHTTPRequestHandler):
             else:
                 self.send_listing(int(parse_qs(url.query).get("continuation-token", [0])[0]))
 
+    def do_CONNECT(self):
+        """As a proxy, it lets nobody through."""
+        self.reply(403, b"")
+
     def send_listing(self, first):
+        if isinstance(self.server.listing, int):
+            return self.reply(self.server.listing, b"")
         files = sorted(self.server.files.items())
         rows = "".join(
             f"<Contents><Key>{key}</Key><Size>{len(data)}</Size><ETag>{etag(data)}</ETag></Contents>"
@@ -53,7 +59,7 @@ class Handler(BaseHTTPRequestHandler):
         if first + 2 < len(files):
             rows += "<IsTruncated>true</IsTruncated>"
             rows += f"<NextContinuationToken>{first + 2}</NextContinuationToken>"
-        self.reply(
+        return self.reply(
             200, self.server.listing or f"<ListBucketResult>{rows}</ListBucketResult>".encode()
         )
 

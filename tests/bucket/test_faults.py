@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.errors import DataError, NetworkDown, TryLater
+from pipeline.errors import ConfigError, DataError, NetworkDown, TryLater
 from pipeline.ingest import bucket
 from pipeline.ingest.download import fetch_months, list_bucket
 from tests.bucket.servers import noise, serving, unzipped, zipped
@@ -37,6 +37,33 @@ def fetch(server, cache, *months, **changes):
 def test_passing_faults_are_ridden_out(server, tmp_path, faults):
     server.faults = iter(faults)
     assert fetch(server, tmp_path, timeout_s=0.5)[0].read_bytes() == server.files[KEY]
+
+
+@pytest.mark.parametrize("status", [401, 403, 451])
+def test_a_refused_file_is_not_waited_for(server, tmp_path, status):
+    server.faults = iter([status])  # a second try would succeed
+    with pytest.raises(ConfigError, match=f"refused: HTTP {status} for {KEY}"):
+        fetch(server, tmp_path)
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_refused_listing_leaves_only_the_cache(server, tmp_path, caplog, status):
+    paths = fetch(server, tmp_path)
+    server.listing = status
+    assert fetch(server, tmp_path) == paths
+    assert "refused" in caplog.text
+    for cache in tmp_path, tmp_path / "empty":
+        with pytest.raises(ConfigError, match=f"HTTP {status}.*download.url"):
+            fetch(server, cache, JUNE)
+
+
+def test_a_proxy_that_refuses(server, tmp_path, monkeypatch):
+    address = f"127.0.0.1:{server.server_port}"
+    monkeypatch.setenv("https_proxy", f"http://{address}")
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.delenv("NO_PROXY", raising=False)
+    with pytest.raises(ConfigError, match="HTTP 403 for the proxy"):
+        fetch(server, tmp_path, url=f"https://{address}/tripdata")
 
 
 def test_the_next_run_resumes(server, tmp_path):
