@@ -10,7 +10,7 @@ window:
   end: 12:00
 model:
   likelihood: counts
-  covariates: [capacity, subway, borough, spacing]
+  covariates: [capacity, subway, borough, spacing, residents]
   interactions: true
 output: ../outputs/siting
 cache: ../data

@@ -8,11 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame
 
 from pipeline import gp
 from pipeline.arrays import Flags, Floats
-from pipeline.demand.layer_columns import Columns, layer_columns
+from pipeline.demand.layer_columns import Columns, density, layer_columns
 from pipeline.demand.network import Network, Places
+from pipeline.demand.points import checked_stations
 from pipeline.errors import ConfigError
 from pipeline.geo.layers import read_layer, shipped_layer, source_name
 
@@ -21,7 +25,8 @@ _REACH_M = 150
 _KERNEL = gp.matern(variance=0.12)
 _COLUMN_SCALE = 3.5  # standard deviations of a column, and
 _DISTANCE_SCALE_M = 7000  # metres, over which an effect changes
-_LANDMARKS = 96
+_LANDMARKS, _LANDMARKS_A_COLUMN = (96, 400), 9
+_FULL_COLUMNS = 4  # past this many, the columns of the user's layers share their prior variance
 
 
 def _capacity(places: Places) -> dict[str, Floats]:
@@ -52,8 +57,21 @@ def _spacing(places: Places) -> dict[str, Floats]:
     }
 
 
+def _new_york(name: str, network: Network) -> GeoDataFrame:
+    layer = shipped_layer(name, network.projection)
+    if layer.empty:
+        raise ConfigError(f"model.covariates: {name} covers New York only. Give your own layer.")
+    return layer
+
+
 def _shipped(name: str, key: str | None, network: Network, reach_m: float) -> Columns:
-    return layer_columns(shipped_layer(name, network.projection), name, key, reach_m, network)
+    return layer_columns(_new_york(name, network), name, network, reach_m, key)
+
+
+def _residents(network: Network, reach_m: float) -> Columns:
+    blocks = _new_york("residents", network)
+    people = blocks["residents"].to_numpy(float)
+    return density(blocks.geometry.to_numpy(), people, network, (reach_m, 3 * reach_m))
 
 
 @dataclass(frozen=True)
@@ -67,6 +85,7 @@ BUILT_IN = {
     "spacing": BuiltIn(lambda *_: _spacing, "the spacing of nearby stations"),
     "subway": BuiltIn(partial(_shipped, "subway", None)),
     "borough": BuiltIn(partial(_shipped, "borough", "name")),
+    "residents": BuiltIn(_residents),
 }
 
 
@@ -75,6 +94,7 @@ class _Source:
     label: str
     columns: Columns
     assumption: str = ""
+    is_built_in: bool = False
 
     def at(self, places: Places) -> list[Floats]:
         if self.assumption and places.kind == "cells":
@@ -101,7 +121,7 @@ class Interactions:
 
         graded = np.array([len(np.unique(column)) > 2 for column in columns.T], bool)
         points = np.unique(_joint(columns[:, graded], xy_m), axis=0)
-        count = min(_LANDMARKS, len(points))
+        count = min(int(np.clip(_LANDMARKS_A_COLUMN * graded.sum(), *_LANDMARKS)), len(points))
         with warnings.catch_warnings(action="ignore"):  # an empty cluster keeps its first landmark
             landmarks, _ = kmeans2(points, count, minit="points", rng=0)
         factor = np.linalg.cholesky(_KERNEL(landmarks, landmarks) + 1e-6 * np.eye(count))
@@ -120,6 +140,7 @@ class Covariates:
     sources: tuple[_Source, ...]
     names: tuple[str, ...]
     at_stations: Floats
+    strengths: Floats  # of each column's prior, from 0 to 1
     interactions: Interactions | None = None
 
     @classmethod
@@ -128,12 +149,16 @@ class Covariates:
     ) -> "Covariates":
         sources = tuple(_source(one, network) for one in _distinct(wanted))
         named = [
-            (f"{source.label}: {name}", values)
+            (f"{source.label}: {name}", values, source.is_built_in)
             for source in sources
             for name, values in source.columns(network.stations).items()
         ]
-        table = np.reshape([values for _, values in named], (len(named), len(network.xy_m))).T
-        plain = cls(sources, tuple(name for name, _ in named), table)
+        table = np.reshape([values for _, values, _ in named], (len(named), len(network.xy_m))).T
+        built_in = np.array([flag for *_, flag in named], bool)
+        shared = np.sqrt(_FULL_COLUMNS / max((~built_in).sum(), _FULL_COLUMNS))
+        plain = cls(
+            sources, tuple(name for name, *_ in named), table, np.where(built_in, 1, shared)
+        )
         if not interactions:
             return plain
         return replace(plain, interactions=Interactions.of(plain._standard(table), network.xy_m))
@@ -153,14 +178,30 @@ class Covariates:
 
     def effects(self, weights: Floats) -> dict[str, float]:
         """The straight-line part, in log units for one standard deviation of each column."""
-        return dict(zip(self.names, (_EFFECT_SD * weights).tolist(), strict=False))
+        effects = _EFFECT_SD * self.strengths * weights[: len(self.names)]
+        return dict(zip(self.names, effects.tolist(), strict=True))
 
     def _standard(self, raw: Floats) -> Floats:
         """Held to the range seen at stations, since effects are unknown beyond it."""
         seen = self.at_stations
         spread = np.where(seen.std(axis=0) > 1e-9, seen.std(axis=0), np.inf)
         held = np.clip(raw, seen.min(axis=0), seen.max(axis=0))
-        return np.asarray((held - seen.mean(axis=0)) / spread)
+        return np.asarray((held - seen.mean(axis=0)) * (self.strengths / spread))
+
+
+def best_setup(
+    stations: pd.DataFrame, covariates: Sequence[Mapping[str, Any]] = ()
+) -> dict[str, Any]:
+    """The keywords of `fit_model` that best predict new sites, with the user's own `covariates`."""
+    network = Network.of(checked_stations(stations, signed=True))
+    boroughs = shipped_layer("borough", network.projection).geometry.to_numpy()
+    names = ["spacing"]
+    if np.isfinite(network.capacity).mean() > 0.5:
+        names.append("capacity")
+    if shapely.contains_xy(boroughs[:, None], *network.xy_m.T).any(axis=0).mean() > 0.5:
+        names += ["subway", "borough", "residents"]
+    ours = [{"name": name} for name in names if all(c.get("name") != name for c in covariates)]
+    return {"likelihood": "counts", "covariates": [*ours, *covariates], "interactions": True}
 
 
 def _distinct(wanted: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
@@ -176,7 +217,8 @@ def _source(covariate: Mapping[str, Any], network: Network) -> _Source:
     reach_m = covariate.get("reach_m") or _REACH_M
     if (file := covariate.get("file")) is not None:
         layer, label = read_layer(file, network.projection), Path(source_name(file))
-        columns = layer_columns(layer, label.name, covariate.get("property"), reach_m, network)
+        key, kind = covariate.get("property"), covariate.get("kind")
+        columns = layer_columns(layer, label.name, network, reach_m, key, kind)
         return _Source(label.stem, columns)
     name = covariate["name"]
-    return _Source(name, BUILT_IN[name].prepare(network, reach_m), BUILT_IN[name].assumption)
+    return _Source(name, BUILT_IN[name].prepare(network, reach_m), BUILT_IN[name].assumption, True)
