@@ -9,15 +9,16 @@ import pandas as pd
 from geopandas import GeoDataFrame
 
 from pipeline import gp
-from pipeline.arrays import Floats, Ints
+from pipeline.arrays import Flags, Floats, Ints
 from pipeline.demand.covariates import Covariates
 from pipeline.demand.distributions import LIKELIHOODS, NET, Family, Forecast
-from pipeline.demand.network import Network, Places
+from pipeline.demand.network import Network, Places, nearest_values
 from pipeline.demand.points import Points, capacity_of, checked_stations, read_candidates
 from pipeline.demand.priors import city_beliefs, starting_kernel
 from pipeline.errors import ConfigError
 
 MAP_TOLERANCE = 0.02  # a bound in log units; on real stations the worst cell is off by 0.002
+_EDGE_WIDTH = 0.5  # in reaches: how gradually the hold past the network's edge sets in
 _KNOT_QUANTILES = np.linspace(0.05, 0.95, 5)
 _LOG_FACTORS = np.linspace(-3, 2, 101)[:, None]
 _PRIOR_SD = 0.4  # of a log factor: a few dozen stations barely move it
@@ -67,6 +68,7 @@ class DemandModel:
     posterior: gp.Posterior
     noise: StationNoise
     on_bound: tuple[str, ...]
+    training: Ints | slice  # the stations whose rides were used
     balance: float = 1.0  # see `_balanced`
 
     def __repr__(self) -> str:
@@ -97,7 +99,52 @@ class DemandModel:
 
     def forecast_at(self, xy_m: Floats, capacity: Floats | float = np.nan) -> Forecast:
         """Rides at a new station in each place, as the only one added."""
-        return self.forecast(self.process_at(Places(self.network, xy_m, "sites", capacity)))
+        prediction = self.process_at(Places(self.network, xy_m, "sites", capacity))
+        return self.forecast(self.held_to_edge(prediction, xy_m))
+
+    def sample_rides(
+        self, xy_m: Floats, capacity: Floats | float = np.nan, *, draws: int = 1000, seed: int = 0
+    ) -> Floats:
+        """Draws x places: a day's rides at new stations, which rise and fall together if close."""
+        features = self.covariates.features(Places(self.network, xy_m, "sites", capacity))
+        _, covariance = self.posterior.covariance(self.to_inputs(xy_m), features)
+        forecast, rng = self.forecast_at(xy_m, capacity), np.random.default_rng(seed)
+        np.fill_diagonal(covariance, forecast.sd**2)  # which adds each station's own noise
+        t = rng.multivariate_normal(
+            forecast.mean, covariance, draws, check_valid="ignore", method="eigh"
+        )
+        scale = self.family.scale
+        rides = scale.to_rides(self.family.draw(t, forecast.days, rng))
+        return rides if scale.signed else self.balance * np.maximum(rides, 0)
+
+    def held_to_edge(
+        self, prediction: gp.Prediction, xy_m: Floats, where: Flags | bool = True
+    ) -> gp.Prediction:
+        """Past the network's reach, expect no more rides than at the stations on its edge.
+
+        Far from data a Gaussian process returns to the mean of all stations, and its growing
+        variance lifts expected rides further. But stations are built where riders are, so their
+        mean says nothing of ground that has none. The level is lowered; the variance is kept.
+        """
+        if not self.is_fitted or self.family.scale.signed:
+            return prediction
+        network, rows = self.network, np.flatnonzero(np.broadcast_to(where, len(xy_m)))
+        past = np.clip((network.distance_m(xy_m[rows]) / network.reach_m - 1) / _EDGE_WIDTH, 0, 1)
+        rows, past = rows[past > 0], past[past > 0]
+        if not len(rows):
+            return prediction
+        far = replace(prediction, mean=prediction.mean[rows], variance=prediction.variance[rows])
+        at_stations = self.forecast(self.posterior.at_training_points()).expected()
+        edge = nearest_values(
+            network.xy_m[self.training], at_stations, xy_m[rows], network.spacing_m
+        )
+        expected = self.forecast(far).expected()
+        wanted = expected - past * np.maximum(expected - edge, 0)
+        drop = np.zeros(len(xy_m))
+        for step in 8 / 2 ** np.arange(14):  # bisection
+            lower = replace(far, mean=far.mean - drop[rows] - step)
+            drop[rows] += step * (self.forecast(lower).expected() > wanted)
+        return replace(prediction, mean=prediction.mean - drop, samples=prediction.samples - drop)
 
     def process_at(self, places: Places, samples: int = 0, seed: int = 0) -> gp.Prediction:
         inputs, features = self.to_inputs(places.xy_m), self.covariates.features(places)
@@ -207,6 +254,7 @@ def fit_model(
         if is_fitted
         else StationNoise.constant(prior.noise),
         on_bound=found.on_bound,
+        training=training,
     )
     return model if family.scale.signed else _balanced(model, count, days)
 

@@ -79,3 +79,11 @@ class Places:
         nudge = 1e-6 * closeness[:, 0] ** 2  # toward the median, where no neighbour is known
         total = (weights * np.nan_to_num(values)[rows]).sum(axis=1) + nudge * np.nanmedian(values)
         return np.asarray(total / (weights.sum(axis=1) + nudge))
+
+
+def nearest_values(known_m: Floats, values: Floats, xy_m: Floats, blend_m: float) -> Floats:
+    """The value at the nearest known point, blended with those up to about `blend_m` further."""
+    ranks = list(range(1, 1 + min(_NEIGHBOURS, len(known_m))))
+    distance_m, rows = KDTree(known_m).query(xy_m, k=ranks)
+    weights = np.exp((distance_m[:, :1] - distance_m) / blend_m)
+    return np.asarray(np.average(values[rows], axis=1, weights=weights))

@@ -4,6 +4,7 @@ import pandas as pd
 
 from pipeline.demand.model import DemandModel
 from pipeline.demand.points import Points, capacity_of, read_candidates
+from pipeline.geo.land import Geography, load_geography
 
 __all__ = ["beside", "capacity_of", "read_candidates", "score_sites"]
 
@@ -14,6 +15,7 @@ def score_sites(
     *,
     reach_m: float | None = None,
     threshold: float | None = None,
+    geography: Geography | None = None,
 ) -> pd.DataFrame:
     """The candidates' columns, then ours. Each is scored as the only station added to today's."""
     network, theirs = model.network, read_candidates(candidates, model.network)
@@ -23,13 +25,17 @@ def score_sites(
     forecast = model.forecast_at(xy_m, capacity_of(theirs))
     summary = forecast.summary()
     distance_m, nearest = network.tree.query(xy_m)
+    extrapolated = distance_m > (reach_m or network.reach_m)
+    in_water = (geography or load_geography(network.projection, network.xy_m)).is_water(xy_m)
+    ranked = summary["expected"].mask(extrapolated | in_water)
     ours = summary.round(3).assign(
         threshold=float(threshold),
         chance=forecast.chance_above(threshold).round(4),
-        rank=summary["expected"].rank(method="first", ascending=False).astype("Int64"),
+        rank=ranked.rank(method="first", ascending=False).astype("Int64"),
         nearest_station=model.stations["name"].to_numpy()[nearest],
         nearest_station_m=distance_m.round(1),
-        extrapolated=distance_m > (reach_m or network.reach_m),
+        extrapolated=extrapolated,
+        in_water=in_water,
     )
     return beside(theirs, ours)
 

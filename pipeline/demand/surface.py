@@ -9,7 +9,8 @@ import shapely
 from geopandas import GeoDataFrame
 from pyproj import CRS
 
-from pipeline.arrays import Flags, Floats
+from pipeline import gp
+from pipeline.arrays import Flags, Floats, Ints
 from pipeline.demand.distributions import Scale, quantile_name
 from pipeline.demand.model import DemandModel
 from pipeline.errors import ConfigError
@@ -129,7 +130,7 @@ def make_surface(
     if mask:
         shown = distance_m <= reach_m
         shown[shown] = ~geography.is_water(centres_m[shown])
-    bands = _bands(model, grid, seed, quantiles, threshold)
+    bands = _bands(model, grid, shown.reshape(grid.shape), seed, quantiles, threshold)
     units = {
         "mean": scale.name,
         "variance": f"variance of {scale.name}",
@@ -171,13 +172,21 @@ def _bounds_m(model: DemandModel, extent: Bounds | None, reach_m: float) -> Boun
 
 
 def _bands(
-    model: DemandModel, grid: Grid, seed: int, quantiles: Sequence[float], threshold: float | None
+    model: DemandModel,
+    grid: Grid,
+    shown: Flags,
+    seed: int,
+    quantiles: Sequence[float],
+    threshold: float | None,
 ) -> dict[str, Floats]:
     """A seed gives the same draw of the surface wherever it is read, so strips join up."""
     east_m, north_m = grid.axes_m
 
-    def strip(rows_m: Floats) -> dict[str, Floats]:
-        prediction = model.process_on_grid((east_m, rows_m), seed)
+    def strip(rows: Ints) -> dict[str, Floats]:
+        axes_m = east_m, north_m[rows]
+        prediction = model.held_to_edge(
+            model.process_on_grid(axes_m, seed), gp.grid_points(axes_m), shown[rows].ravel()
+        )
         forecast, to_scale = model.forecast(prediction), model.family.to_scale
         return {
             "mean": to_scale(prediction.mean),
@@ -188,8 +197,8 @@ def _bands(
         }
 
     values = len(east_m) * len(north_m) * (8 + model.posterior.data.features.shape[1])
-    strips = np.array_split(north_m, values // _STRIP_VALUES + 1)
-    parts = [strip(rows_m) for rows_m in strips if rows_m.size]
+    strips = np.array_split(np.arange(len(north_m)), values // _STRIP_VALUES + 1)
+    parts = [strip(rows) for rows in strips if rows.size]
     return {
         band: np.concatenate([part[band] for part in parts]).reshape(grid.shape)
         for band in parts[0]

@@ -44,7 +44,7 @@ def test_scores(score, tmp_path):
         hill(np.array([s[1:] for s in SITES[:2]])), rel=0.3
     )
     assert (np.diff(sites[["p05", "p25", "p50", "p75", "p95"]]) >= 0).all()
-    assert list(sites["rank"]) == list(sites.expected.rank(ascending=False))
+    assert list(sites["rank"].fillna(0)) == [2, 1, 0]
     assert sites.chance[0] < 0.05 < 0.95 < sites.chance[1]
     assert list(sites.extrapolated) == [False, False, True]
     for (_, x, y), nearest_m in zip(SITES, sites.nearest_station_m, strict=True):
