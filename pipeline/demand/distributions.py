@@ -167,6 +167,8 @@ class Family:
     to_scale: Callable[[Floats], Floats] = np.asarray  # from the process's own units
     # What a station would show, on the scale, given the noisy process there and its open days.
     draw: Callable[[Floats, Floats, np.random.Generator], Floats] = lambda t, *_: t
+    # What this family would map, from a map of the counts taken as normal, and their open days.
+    from_normal: Callable[[Floats, float], Floats] = lambda level, _: level
 
 
 def normal_on(scale: Scale) -> Family:
@@ -176,6 +178,12 @@ def normal_on(scale: Scale) -> Family:
         partial(NormalForecast, scale=scale),
         scale.counting_variance,
     )
+
+
+def _log_rate_behind(level: Floats, days: float) -> Floats:
+    """The log(1 + rate) whose Poisson counts average `level` in logs, which is less."""
+    averages = _CHANCES @ np.log1p(_COUNTS / days)
+    return np.asarray(level + np.interp(level, averages, np.log1p(_MEANS / days) - averages))
 
 
 NET = normal_on(ASINH)
@@ -188,5 +196,6 @@ LIKELIHOODS = {
         least_noise=lambda level, _: np.full_like(level, 0.005),  # Poisson's own comes on top
         to_scale=lambda t: np.logaddexp(0, t),
         draw=lambda t, days, rng: np.log1p(rng.poisson(days * np.exp(np.minimum(t, 20))) / days),
+        from_normal=_log_rate_behind,
     ),
 }

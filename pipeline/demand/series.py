@@ -7,7 +7,7 @@ import pandas as pd
 
 from pipeline import gp
 from pipeline.arrays import Floats
-from pipeline.demand.model import DemandModel
+from pipeline.demand.model import MAP_TOLERANCE, DemandModel
 from pipeline.demand.network import Places
 from pipeline.demand.priors import city_beliefs
 from pipeline.geo.grid import Grid
@@ -18,30 +18,32 @@ _COARSE_CELLS = 15_000
 def mean_bands(
     model: DemandModel, counts: pd.DataFrame, days: pd.DataFrame, grid: Grid
 ) -> dict[str, Floats]:
-    """A band for each column of `counts`. Hyperparameters are fitted once, to a middling one."""
-    rides, exposure = counts.to_numpy(float).T, days.to_numpy(float).T
-    data, prior = model.posterior.data, model.posterior.prior
-    observed = list(map(model.family.observe, rides, exposure))
-    guesses = [one.first_guess().values for one in observed]
-    typical = int(np.argsort(np.abs(rides).sum(axis=1), kind="stable")[len(rides) // 2])
-    priors = [prior] * len(rides)
+    """A band for each column of `counts`, all from one factorisation.
+
+    That needs the same noise in each, so hyperparameters are fitted to a middling column, and
+    counts are taken as normal on the model's scale whatever its likelihood.
+    """
+    data, prior, family = model.posterior.data, model.posterior.prior, model.family
+    exposure = days.to_numpy(float)
+    values = family.scale.from_rides(counts.to_numpy(float) / exposure)
+    typical = np.argsort(counts.abs().sum().to_numpy(), kind="stable")[counts.shape[1] // 2]
+    observed, levels = gp.Gaussian(values[:, typical]), values.mean(axis=0)
     if model.is_fitted:
-        least_noise = model.family.least_noise(guesses[typical], exposure[typical]).mean()
-        beliefs = city_beliefs(data.x, observed[typical], len(prior.kernel.terms), least_noise)
-        start = replace(prior, mean=float(guesses[typical].mean()))
-        prior = gp.fit(
-            start, data.x, observed[typical], data.features, weights=data.weights, beliefs=beliefs
-        ).posterior.prior
-        priors = [replace(prior, mean=float(guess.mean())) for guess in guesses]
+        least_noise = family.scale.counting_variance(observed.values, exposure[:, typical]).mean()
+        beliefs = city_beliefs(data.x, observed, len(prior.kernel.terms), least_noise)
+        start = replace(prior, mean=observed.centre())
+        posterior = gp.fit(
+            start, data.x, observed, data.features, weights=data.weights, beliefs=beliefs
+        ).posterior
+    else:
+        levels = np.full_like(levels, prior.mean)
+        posterior = gp.condition(prior, data.x, observed, data.features, weights=data.weights)
     coarse = coarsened(grid)
-    cells = Places(model.network, coarse.centres_m, "cells")
-    posteriors = (
-        gp.condition(own, data.x, one, data.features, weights=data.weights)
-        for own, one in zip(priors, observed, strict=True)
-    )
-    means = (replace(model, posterior=posterior).process_at(cells).mean for posterior in posteriors)
-    bands = (enlarged(model.family.to_scale(mean), coarse, grid) for mean in means)
-    return dict(zip(counts.columns, bands, strict=True))
+    features = model.covariates.features(Places(model.network, coarse.centres_m, "cells"))
+    cells = model.to_inputs(coarse.centres_m)
+    means = levels + posterior.means(values - levels, cells, features, tolerance=MAP_TOLERANCE)
+    bands = map(family.from_normal, means.T, np.median(exposure, axis=0))
+    return dict(zip(counts.columns, (enlarged(band, coarse, grid) for band in bands), strict=True))
 
 
 def coarsened(grid: Grid) -> Grid:
