@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 from joblib import Memory
+from scipy.optimize import minimize
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from sklearn.model_selection import KFold
 
 from benchmarks import inputs
+from pipeline import gp
 from pipeline.config.loading import load_config
 from pipeline.demand.distributions import LOG, NormalForecast
 from pipeline.demand.model import fit_model
@@ -36,6 +38,15 @@ WINDOWS = [
     ("Chicago, weekday", inputs.CHICAGO, "2020-04-07", "15:00", "19:00"),
     ("Chicago, weekend", inputs.CHICAGO, "2020-04-26", "12:00", "18:00"),
 ]
+DAYTIME = WINDOWS[:5]  # of those that have a station feed
+LAYERS = {
+    "jobs_tracts_2019": "jobs",
+    "subway_riders_2023": "riders",
+    "subway_entrances": None,
+    "parks": None,
+    "bike_routes_2021": "facilitycl",
+    "streets_osm": "class",
+}
 
 
 class Marks(NamedTuple):
@@ -48,12 +59,30 @@ class Marks(NamedTuple):
     third: np.ndarray  # 0 to 2, by expected rides within its window
 
 
-@Memory(inputs.WORK / "peer-fits", verbose=0).cache  # by its arguments; they take 20 minutes in all
+@Memory(inputs.WORK / "peer-fits", verbose=0).cache  # by its arguments
 def scikit_learn(x, t, new):
-    kernel = ConstantKernel() * Matern(nu=1.5) + WhiteKernel(0.3)
+    """On many stations its optimiser starts at the optimum, which saves nine tenths of its time."""
+    kernel, options = ConstantKernel() * Matern(nu=1.5) + WhiteKernel(0.3), {}
+    if len(x) > 1000:
+        start, standard = gp.Prior(gp.matern(1, 1), 0.3), gp.Gaussian((t - t.mean()) / t.std())
+        kernel.theta = gp.fit(start, x, standard).posterior.prior.log_parameters
+        options = {"optimizer": climb}
     with warnings.catch_warnings(action="ignore"):
-        model = GaussianProcessRegressor(kernel, normalize_y=True).fit(x, t)
+        model = GaussianProcessRegressor(kernel, normalize_y=True, **options).fit(x, t)
     return model.predict(new, return_std=True)
+
+
+def climb(objective, start, bounds):
+    """Its own L-BFGS-B, stopped once a tenth's change in any parameter is worth under 0.05."""
+    top = minimize(objective, start, jac=True, bounds=bounds, options={"gtol": 0.5})
+    return top.x, top.fun
+
+
+def setups():
+    siting = load_config(inputs.ROOT / "configs/siting.yaml", trips="simulated").model.model_dump()
+    folder = inputs.SHARED / "data/nyc-layers"
+    layers = [{"file": folder / f"{name}.parquet", "property": key} for name, key in LAYERS.items()]
+    return {"siting": siting, "layers": siting | {"covariates": [*siting["covariates"], *layers]}}
 
 
 def peer(counts, train, test):
@@ -95,25 +124,26 @@ def pooled(results, name):
 
 
 def main():
-    siting = load_config(inputs.ROOT / "configs/siting.yaml", trips="simulated").model
     models = {
         "peer": peer,
         "default": ours({}),
         "counts": ours({"likelihood": "counts"}),
     }
     print("\n### Accuracy\n")
-    print("| Window | Stations | Peer's CRPS | default | counts | siting |\n|" + "---|" * 6)
+    print(
+        "| Window | Stations | Peer's CRPS | default | counts | siting | layers |\n|" + "---|" * 7
+    )
     results = []
     for label, trips, date, start, end in WINDOWS:
         has_feed = trips == inputs.MARCH_2024
         counts = inputs.counts_for(
             trips, date, start, end, stations=inputs.STATION_FEED if has_feed else None
-        )
-        tried = models | ({"siting": ours(siting.model_dump())} if has_feed else {})
+        ).stations
+        tried = models | {name: ours(setup) for name, setup in setups().items() if has_feed}
         results.append(marks := {name: cross_validate(counts, f) for name, f in tried.items()})
         changes = [
             change(marks[name], marks["peer"]) if name in marks else ""
-            for name in ("default", "counts", "siting")
+            for name in ("default", "counts", "siting", "layers")
         ]
         cells = (
             f"{label}, {date} {start}–{end}",
@@ -126,13 +156,15 @@ def main():
         "\n| Model | Windows | CRPS | Against the peer | 90% interval holds | quietest third "
         "| busiest third | Expected / observed |\n|" + "---|" * 8
     )
-    for name in (*models, "siting"):
-        own = [result for result in results if name in result]
+    pools = [(name, name, results) for name in (*models, *setups())]
+    pools += [(f"{name}, by day", name, results[: len(DAYTIME)]) for name in setups()]
+    for label, name, windows in pools:
+        own = [result for result in windows if name in result]
         marks = pooled(own, name)
         shares = (marks.covered, *(marks.covered[marks.third == third] for third in (0, 2)))
         against = "" if name == "peer" else change(marks, pooled(own, "peer"))
         print(
-            f"| {name} | {len(own)} | {marks.crps.mean():.3f} | {against} |",
+            f"| {label} | {len(own)} | {marks.crps.mean():.3f} | {against} |",
             *(f"{share.mean():.1%} |" for share in shares),
             f"{marks.expected.sum() / marks.observed.sum():.3f} |",
         )

@@ -48,7 +48,7 @@ LIKE_DAYS = {
 
 def against_truth(day, start, end, likelihood):
     """The surface's root-mean-square error at the stations, and the share in its 90% band."""
-    counts = inputs.counts_for("simulated", day, f"{start}:00", f"{end}:00")
+    counts = inputs.counts_for("simulated", day, f"{start}:00", f"{end}:00").stations
     model, hours = (
         fit_model(counts, likelihood=likelihood),
         (timedelta(hours=start), timedelta(hours=end)),
@@ -88,7 +88,9 @@ def across_days(days, likelihood):
 def like_days(system):
     trips, month, days, start, end = LIKE_DAYS[system]
     zone = {"timezone": "Europe/London"} if system == "Edinburgh" else {}
-    return [inputs.counts_for(trips, f"{month}-{day:02}", start, end, **zone) for day in days]
+    return [
+        inputs.counts_for(trips, f"{month}-{day:02}", start, end, **zone).stations for day in days
+    ]
 
 
 def main():
