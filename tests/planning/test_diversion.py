@@ -67,7 +67,7 @@ def test_a_closure_is_measured():
     daily.loc[(daily.station_id == 41) & daily.date.isin([5, 6]), "rides"] += 60
     (closure,) = find_closures(daily, PROJECTION)
     assert closure.days == 2 and closure.lost == pytest.approx([200], rel=0.02)
-    assert np.sort(closure.seen - closure.usual) == pytest.approx([0] * 7 + [120], abs=3)
+    assert np.sort(closure.seen - closure.usual) == pytest.approx([0] * 19 + [120], abs=3)
 
 
 def test_a_wet_day_a_renaming_and_too_few_days_are_no_closures():
