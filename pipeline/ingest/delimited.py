@@ -24,6 +24,7 @@ BLOCK_BYTES = 8 << 20
 HEAD_BYTES = 1 << 20
 LINE_BYTES = 64 << 10  # a limit
 SAMPLE_ROWS = 200
+_FIELDS_NEEDED = 4  # two times and two stations
 _SEARCH_LINES = 20
 _CLOSES_QUOTE = re.compile(rb'[^"]*[^",;|\t ]"')  # the line's first quote does not open a cell
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?")
@@ -55,7 +56,7 @@ class CsvFile:
         head = next(self._chunks, b"").removeprefix(codecs.BOM_UTF8)
         text = head.decode(errors="surrogateescape")
         self.is_empty = not text.strip()
-        self._header = best_header(text, score) or Header((), ",", 0, 0)
+        self._header = best_header(text, score, _FIELDS_NEEDED) or Header((), ",", 0, 0)
         self.cells = self._header.cells
         body = text[self._header.end :]
         self._body = body.encode(errors="surrogateescape")

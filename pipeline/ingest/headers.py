@@ -32,13 +32,14 @@ class Header:
     end: int  # characters up to the first row
 
 
-def best_header(text: str, score: Callable[[Sequence[str]], int]) -> Header | None:
-    """The first line with the highest score, and then the most headings: titles have less."""
-
-    def merit(header: Header) -> tuple[int, bool]:
-        return score(header.cells), sum(map(bool, header.cells)) > 2
-
-    return max(_possible_headers(text), key=merit, default=None)
+def best_header(text: str, score: Callable[[Sequence[str]], int], enough: int) -> Header | None:
+    """The first line that scores enough; failing that, the best, to show in a message."""
+    headers = []
+    for header in _possible_headers(text):
+        if score(header.cells) >= enough:
+            return header
+        headers.append(header)
+    return max(headers, key=lambda h: (score(h.cells), sum(map(bool, h.cells)) > 2), default=None)
 
 
 def _possible_headers(text: str) -> Iterator[Header]:

@@ -33,8 +33,8 @@ def refuse_exchanged(longitude: Floats, latitude: Floats, name: str, fix: str) -
 
 def cells_of(longitude: Floats, latitude: Floats) -> Ints:
     """-1 for an unknown position."""
-    cells = np.floor(longitude * 100 + 18_000) * 18_001 + np.floor(latitude * 100 + 9_000)
-    return np.fmax(cells, -1).astype(np.int64)
+    cells: Floats = np.floor(longitude * 100 + 18_000) * 18_001 + np.floor(latitude * 100 + 9_000)
+    return np.where(np.isnan(cells), -1, cells).astype(np.int64)
 
 
 def distance_m(longitude: Any, latitude: Any, to_longitude: Any, to_latitude: Any) -> Floats:

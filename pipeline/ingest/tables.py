@@ -58,7 +58,9 @@ def parse_table(
         sheets = [text for _, text in sheets_of(io.BytesIO(data), name)]
     else:
         sheets = [decode(data, name, encoding)]
-    headed = [(text, header) for text in sheets if (header := best_header(text, score))]
+    headed = [
+        (text, header) for text in sheets if (header := best_header(text, score, len(required)))
+    ]
     no_header = "", Header((), ",", 0, 0)
     text, header = max(headed, key=lambda sheet: score(sheet[1].cells), default=no_header)
     _with_fields(pd.DataFrame(columns=header.cells), name, required, optional)  # before any row

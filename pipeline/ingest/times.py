@@ -55,7 +55,7 @@ def read_times(column: pa.Array, order: DateOrder | None) -> tuple[Times, Flags]
                 first.cast(iso)  # to fail on a whole column is slow
                 return read_times(column.cast(iso), order)
         if not pc.any(
-            pc.match_substring_regex(column.drop_null()[:20], r"\d[-/:]|[a-z] \d")
+            pc.match_substring_regex(column.drop_null()[:20], r"\d[-/:]|\.\d+\.|[a-z] \d")
         ).as_py():
             return _from_numbers(column)
         return _from_text(column, order)
@@ -128,11 +128,11 @@ def settle_order(columns: Iterable[pa.Array], name: str) -> DateOrder:
     if is_clear or differing.empty:
         return "day-first" if only["day-first"] > only["month-first"] else "month-first"
     months = np.array(sorted(months_in(PurePosixPath(name).name)), "M8[M]")
-    shares = {
-        order: np.average(np.isin(dates[order].to_numpy("M8[M]"), months), weights=dates["rows"])
+    shares: dict[DateOrder, float] = {
+        order: dates["rows"][np.isin(dates[order].to_numpy("M8[M]"), months)].sum()
         for order in _IN_ORDER
     }
-    if max(shares.values()) > max(0.9, min(shares.values())):
+    if max(shares.values()) > max(0.9 * dates["rows"].sum(), min(shares.values())):
         return max(shares, key=shares.__getitem__)
     example = differing.iloc[0]
     raise DataError(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ from pipeline.progress import log
 if TYPE_CHECKING:
     from pipeline.ingest.download import Download
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 RIDE_COLUMNS = ("started_at", "ended_at", "start_dock", "end_dock", "rider", "bike")
 REPEATED = "repeated ride"
 

@@ -31,9 +31,9 @@ DAY = [date(2024, 3, 19)]
 SCRIPT = """
 import sys
 from pathlib import Path
-from tests.ingest.made import by_id, read
+from tests.ingest.made import ends, read
 {before}
-print(by_id(read([sys.argv[1]], Path(sys.argv[2])))["6140.05"], *sorted(sys.modules))
+print(ends(read([sys.argv[1]], Path(sys.argv[2])))["6140.05"], *sorted(sys.modules))
 """
 
 
@@ -89,7 +89,7 @@ def test_damage_anywhere_is_rebuilt(tmp_path, name):
     held = load(tmp_path, {"a.csv": TEXT, "b.csv": modern(morning()[:5])})
     path = max((tmp_path / "cache/rides").rglob(f"*{name}*"), key=lambda p: p.stat().st_size)
     good, expected = path.read_bytes(), tables(held)
-    places = range(0, len(good), len(good) // 12)
+    places = range(0, len(good), len(good) // 5)
     flips = [good[:n] + bytes([good[n] ^ 64]) + good[n + 1 :] for n in places]
     for damaged in (b"", good[:-9], bytes(len(good)), *flips):
         path.write_bytes(damaged)

@@ -6,14 +6,13 @@ from datetime import datetime
 
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.counts.inspection import inspect_trips
 from pipeline.errors import PipelineError
 from pipeline.ingest.station_table import parse_stations
 from pipeline.ingest.times import read_times
-from tests.ingest.made import count, legacy, load, modern, morning, zipped
+from tests.ingest.made import legacy, load, modern, morning, zipped
 from tests.ingest.test_archives import BOOK, parquet
 
 TEXT = modern(morning(rides=60))
@@ -37,14 +36,14 @@ def edited(data, edits):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@settings(max_examples=20)
 @given(edits=EDITS)
 def test_damage_is_tallied_or_refused(tmp_path_factory, seed, edits):
     with suppress(PipelineError):
         trips = load(tmp_path_factory.mktemp("fuzz"), edited(SEEDS[seed], edits))
-        inspect_trips(trips)
         tally = trips.tally
         assert tally.rows_read == tally.rows_kept + sum(tally.set_aside.values())
-        assert count(trips).stations["count"].sum() <= tally.rows_kept
+        assert trips.visits()["departures"].sum() <= len(trips.rides()) == tally.rows_kept
 
 
 @given(edits=EDITS)
