@@ -65,10 +65,10 @@ def held_out(closures, water):
     )
     lost = pd.Series([c.lost.sum() for c in closures]).groupby([c.group for c in closures]).sum()
     ours, none = (rows.seen - rows.predicted).abs().mean(), rows.seen.abs().mean()
+    print(f"\n### Held-out closures\n\n{len(lost)} closures, {len(rows)} neighbours:")
     print(
-        f"\n### Held-out closures\n\n{len(lost)} closures, {len(rows)} neighbours: mean error {ours:.1f} rides,"
+        f"mean error {ours:.1f}, against {none:.1f} with no diversion: {1 - ours / none:.0%} less."
     )
-    print(f"against {none:.1f} with no diversion: {1 - ours / none:.0%} less.")
     print(f"Fitted to all of them: {calibrate(closures, water).describe()}")
     print("\n| Lost rides picked up within | Predicted | Seen (90% interval) |\n|---|---|---|")
     resampled = np.random.default_rng(0).integers(len(lost), size=(2000, len(lost)))

@@ -84,23 +84,19 @@ def make_plan(
 ) -> Plan:
     """`add` counts the sites in `include`, which no rule binds. `residents` is in metres."""
     network, reach_m = model.network, reach_m or model.network.reach_m
-    required = [] if include is None else [read_candidates(include, network)]
-    fixed = sum(map(len, required))
+    offered = dry_land(network, geography, reach_m, residents) if candidates is None else candidates
+    lists = [read_candidates(each, network) for each in (include, offered) if each is not None]
+    fixed = sum(map(len, lists[:-1]))
     _check(model, add, fixed, goal, residents is not None)
-    if candidates is None:
-        offered = dry_land(network, geography, reach_m, residents)
-    else:
-        offered = read_candidates(candidates, network)
-    lists = [*required, offered]
     sites = pd.concat(
         [scored(each, model, geography, reach_m) for each in lists], ignore_index=True
     )
     sites["required"] = sites.index < fixed
-    left_out = objections(sites, network, within, spacing_m)[fixed:].dropna()
-    pool = sites.drop(left_out.index).sort_index()
-    pool = pool.loc[
-        [*range(fixed), *pool["expected"][fixed:].sort_values(ascending=False, kind="stable").index]
-    ]
+    left_out = objections(sites[fixed:], network, within, spacing_m).dropna()
+    free = (
+        sites[fixed:].drop(left_out.index).sort_values("expected", ascending=False, kind="stable")
+    )
+    pool = pd.concat([sites[:fixed], free])  # of equal gains, the busier site wins
     _require(len(pool), add, f"{_tally(left_out)} Lower it, or allow more sites.")
 
     aim: Goal
@@ -110,9 +106,7 @@ def make_plan(
         xy_m, expected = network.project(pool), pool["expected"].to_numpy()
         aim = Catchments(network.xy_m, xy_m, expected, calibration.best, geography.water)
     chosen = pool.iloc[choose(aim, add, range(fixed), spacing_m)]
-    _require(
-        len(chosen), add, "No more were found that stand far enough apart. Lower it, or --spacing."
-    )
+    _require(len(chosen), add, "No more were found that stand apart. Lower it, or --spacing.")
 
     gains, neighbours = plan_outcome(chosen, model, calibration, geography.water, seed)
     if residents is not None:
@@ -120,10 +114,14 @@ def make_plan(
         gains = gains.assign(new_residents=people, total_new_residents=people.cumsum())
     theirs = pd.concat([_named(each) for each in lists], ignore_index=True).loc[chosen.index]
     table = _table(chosen, gains, theirs, model)
-    cautions = [_tally(left_out)] if candidates is not None and len(left_out) else []
-    cautions += _doubts(
-        table, chosen, goal, knows_water=not geography.water.is_empty or candidates is not None
-    )
+    cautions = list(_doubts(table, chosen, goal))
+    if candidates is not None and len(left_out):
+        cautions.append(_tally(left_out))
+    if candidates is None and within is None and geography.water.is_empty:
+        cautions.append(
+            "No shoreline is known here, so a site may be in water. "
+            "Set map.land, or give --within or --candidates."
+        )
     return Plan(table, neighbours, goal, calibration, len(pool), spacing_m, walk_m, tuple(cautions))
 
 
@@ -177,9 +175,7 @@ def _table(
     return GeoDataFrame(table, geometry=points_from_xy(ours.longitude, ours.latitude, crs=4326))
 
 
-def _doubts(
-    table: pd.DataFrame, chosen: pd.DataFrame, goal: PlanGoal, knows_water: bool
-) -> Iterator[str]:
+def _doubts(table: pd.DataFrame, chosen: pd.DataFrame, goal: PlanGoal) -> Iterator[str]:
     if unranked := int(chosen["rank"].isna().sum()):
         yield (
             f"Required sites in water or beyond what the data supports: {unranked:,}. "
@@ -189,8 +185,3 @@ def _doubts(
         idle := int((table["new_residents"][~table["required"]] == 0).sum())
     ):
         yield f"Sites that reach no further residents, since no candidate does: {idle:,}."
-    if not knows_water:
-        yield (
-            "No shoreline is known here, so a site may be in water. "
-            "Set map.land, or give --within or --candidates."
-        )

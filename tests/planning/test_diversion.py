@@ -40,7 +40,7 @@ def test_more_is_new_further_from_a_station():
 def test_nobody_walks_from_the_water():
     site_m, sea = (
         CORNER_M + np.array([[250, 0]]),
-        shapely.box(*CORNER_M + [280, -2e3], *CORNER_M + 2e3),
+        shapely.box(*CORNER_M + np.array([280, -2e3]), *CORNER_M + 2e3),
     )
     assert new_share(CORNER_M[None], site_m, water=sea) < new_share(CORNER_M[None], site_m) - 0.15
 
