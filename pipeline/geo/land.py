@@ -6,16 +6,19 @@ from pathlib import Path
 
 import numpy as np
 import shapely
+from scipy.spatial import KDTree
 from shapely import Geometry
 
 from pipeline.arrays import Flags, Floats
 from pipeline.errors import DataError
+from pipeline.geo.grid import Grid
 from pipeline.geo.layers import LayerSource, read_layer, shipped_layer, source_name
-from pipeline.geo.places import Place, new_york_places
+from pipeline.geo.places import Place, new_york_places, towns_around
 from pipeline.geo.projection import Projection
 
 NEW_YORK = (-74.45, 40.4, -73.45, 41.1)  # well inside the shipped water's edge
 CREDIT = "Shoreline: © OpenStreetMap contributors and NYC Department of City Planning"
+BESIDE = 0.4  # of the reach: how far past the outermost stations ground is trusted to be land
 PIER_M = 40  # radius of the land added round a station in the water
 SURROUNDINGS_M = 200_000  # how far past the stations land and water are defined
 
@@ -28,6 +31,7 @@ class Geography:
     region: Geometry
     places: tuple[Place, ...]
     credit: str
+    is_new_york: bool = False
 
     @cached_property
     def land(self) -> Geometry:
@@ -35,6 +39,29 @@ class Geography:
 
     def is_water(self, xy_m: Floats) -> Flags:
         return _inside(self.water, xy_m)
+
+    def inside_m(
+        self, grid: Grid, stations_m: Floats, distance_m: Floats, reach_m: float
+    ) -> Floats:
+        """How far each cell lies inside the edge of the ground to paint; negative outside it.
+
+        That is the ground within reach, given each cell's distance from a station. But where no
+        shore is known, what lies past the outermost stations may well be a lake.
+        """
+        if not self.water.is_empty:
+            return reach_m - distance_m
+        links = shapely.get_parts(
+            shapely.delaunay_triangles(shapely.multipoints(stations_m), only_edges=True)
+        )
+        links = links[shapely.length(links) <= 2 * reach_m]
+        among = shapely.coverage_union_all(shapely.get_parts(shapely.polygonize(links)))
+        outside = distance_m <= reach_m + 4 * grid.cell_m  # further cells are settled already
+        centres_m = grid.centres_m.reshape(*grid.shape, 2)
+        beyond_m = np.where(outside, 0, distance_m)
+        outside[outside] = ~_inside(among, centres_m[outside])
+        along_m = shapely.get_coordinates(shapely.segmentize(links, reach_m / 12))
+        beyond_m[outside] = KDTree(np.vstack([stations_m, along_m])).query(centres_m[outside])[0]
+        return np.asarray(np.minimum(reach_m - distance_m, BESIDE * reach_m - beyond_m))
 
 
 def load_geography(
@@ -54,8 +81,11 @@ def load_geography(
         water, credit = shipped_layer("water", projection).geometry[0], CREDIT
     else:
         water, credit = shapely.Polygon(), ""
-    places = new_york_places(projection) if in_new_york else ()
-    return Geography(_with_piers(water, stations_m), region, places, credit)
+    places = towns_around(projection, stations_m)
+    if in_new_york:
+        own = new_york_places(projection)
+        places = (*own, *(place for place in places if place.kind == "locality"))
+    return Geography(_with_piers(water, stations_m), region, places, credit, bool(in_new_york))
 
 
 def _own_land(source: LayerSource, projection: Projection, stations_m: Floats) -> Geometry:

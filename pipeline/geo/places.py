@@ -1,13 +1,19 @@
-"""Names to print on maps of New York. Where two would collide, the earlier one wins."""
+"""Names to print on maps. Where two would collide, the earlier one wins."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
+from pipeline.arrays import Floats
+from pipeline.geo.layers import DATA
 from pipeline.geo.projection import Projection
 
-Kind = Literal["borough", "water", "neighbourhood"]
+Kind = Literal["borough", "water", "neighbourhood", "locality"]  # a large city is a "borough"
+
+CITY = 300  # thousands of people
+AROUND_DEGREES = 0.1  # how far past the stations towns are looked for
 
 # name, longitude, latitude, and the angle of the lettering in degrees anticlockwise.
 # A name with several rows is printed once, at the first position that the map has room for.
@@ -89,4 +95,17 @@ def new_york_places(projection: Projection) -> tuple[Place, ...]:
     return tuple(
         Place(name, kind, (east, north), angle)
         for (kind, name, _, _, angle), (east, north) in zip(rows, xy_m.tolist(), strict=True)
+    )
+
+
+def towns_around(projection: Projection, stations_m: Floats) -> tuple[Place, ...]:
+    """Towns and districts anywhere in the world, from the largest down."""
+    degrees, towns = projection.to_degrees(stations_m), pd.read_parquet(DATA / "towns.parquet")
+    low, high = degrees.min(axis=0) - AROUND_DEGREES, degrees.max(axis=0) + AROUND_DEGREES
+    near = towns.longitude.between(low[0], high[0]) & towns.latitude.between(low[1], high[1])
+    towns = towns[near].sort_values("thousands", ascending=False, kind="stable")
+    xy_m = projection.to_metres(*towns[["longitude", "latitude"]].to_numpy(float).T).tolist()
+    return tuple(
+        Place(name, "borough" if thousands >= CITY else "locality", (east, north), 0)
+        for name, thousands, (east, north) in zip(towns["name"], towns.thousands, xy_m, strict=True)
     )

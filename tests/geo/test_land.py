@@ -4,8 +4,10 @@ import geopandas
 import numpy as np
 import pytest
 import shapely
+from scipy.spatial import KDTree
 
 from pipeline.errors import DataError
+from pipeline.geo.grid import Grid
 from pipeline.geo.land import load_geography
 from pipeline.geo.projection import Projection
 
@@ -26,6 +28,12 @@ WATER = {
     "East River": (-73.9680, 40.7300),
     "Upper Bay": (-74.0450, 40.6680),
     "Atlantic": (-73.8000, 40.5000),
+}
+CITIES = {
+    "Chicago": (-87.63, 41.88),
+    "Philadelphia": (-75.16, 39.95),
+    "Edinburgh": (-3.19, 55.95),
+    "Sydney": (151.2, -33.9),
 }
 
 
@@ -57,15 +65,43 @@ def test_real_stations_need_no_piers(new_york, real_data):
     assert not new_york.is_water(stations).any()
 
 
-@pytest.mark.parametrize("city", [(-87.63, 41.88), (-75.16, 39.95), (-3.19, 55.95), (151.2, -33.9)])
-def test_another_city_has_no_water_and_no_names(city):
-    longitude, latitude = np.array([city]).T
+@pytest.mark.parametrize("name", CITIES)
+def test_another_city_has_no_water_and_names_of_its_own(name):
+    longitude, latitude = np.array([CITIES[name]]).T
     projection = Projection.around(longitude, latitude)
     station = projection.to_metres(longitude, latitude)
     geography = load_geography(projection, station)
     assert geography.water.is_empty
-    assert (geography.places, geography.credit) == ((), "")
+    assert (geography.places[0].name, geography.credit) == (name, "")
     assert geography.land.contains(shapely.Point(station[0]))
+
+
+def painted(centre, offsets_m, reach_m=1000):
+    """A function of offsets that says how far inside the painted edge they lie."""
+    longitude, latitude = np.array([centre]).T
+    projection = Projection.around(longitude, latitude)
+    origin_m = projection.to_metres(longitude, latitude)
+    stations_m = origin_m + offsets_m
+    grid = Grid.covering(projection, (*origin_m[0] - 3000, *origin_m[0] + 3000), 90_000)
+    distance_m = KDTree(stations_m).query(grid.centres_m)[0].reshape(grid.shape)
+    inside_m = load_geography(projection, stations_m).inside_m(
+        grid, stations_m, distance_m, reach_m
+    )
+    return lambda *offsets: inside_m[grid.cells(origin_m + offsets)]
+
+
+def test_with_no_shore_only_ground_among_and_beside_the_stations_is_painted():
+    square = [(-600, -600), (-600, 600), (600, 600), (600, -600)]
+    places = (0, 0), (900, 0), (1100, 0), (1300, 600)
+    expected = [1000 - np.hypot(600, 600), 100, -100, -300]
+    assert painted(CITIES["Chicago"], square)(*places) == pytest.approx(expected, abs=20)
+    assert (painted(LAND["Times Square"], square)(*places) > 0).all()
+
+
+@pytest.mark.parametrize("offsets_m", [[(0, 0)], [(0, 0)] * 3, [(0, 0), (0, 500), (0, 1000)]])
+def test_stations_that_enclose_nothing_still_have_ground_beside_them(offsets_m):
+    inside_m = painted(CITIES["Chicago"], offsets_m)((300, 0), (500, 0))
+    assert inside_m == pytest.approx([100, -100], abs=20)
 
 
 def write_land(tmp_path, geometry):
