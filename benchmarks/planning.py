@@ -8,7 +8,7 @@ import shapely
 from scipy.spatial.distance import cdist
 
 from benchmarks import inputs, timing
-from pipeline.counts.counting import daily_rides
+from pipeline.counts.inspection import daily_rides
 from pipeline.demand.network import Network
 from pipeline.demand.residents import load_residents
 from pipeline.geo.land import load_geography
