@@ -4,7 +4,7 @@ A day is missing if it has next to no rides. Within a day, a silence is a gap if
 and the hours beside it say that many rides should have started, even in foul weather.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
@@ -75,10 +75,21 @@ class Coverage:
         )
 
     def cautions(self, window: Window, measure: Measure) -> Iterator[str]:
-        """Of rides that cross into the window from beyond the data, too few to refuse it for."""
+        """What may be missing, on evidence too slight to refuse the window for."""
         spills = [spill for day in window.dates for spill in self._spills(window, day, measure)]
         if (rides := round(sum(spill.rides for spill in spills))) > 0:
             yield f"{spills[0]} About {rides:,} may be missing from the counts."
+        starts = Counter[int]()
+        for series in self._series:
+            for hour, rides_then in series.starts.items():
+                starts[hour.hour] += rides_then
+        hours = range(max(window.start // HOUR, 8), min(window.end // HOUR, 19))
+        idle = [hour for hour in hours if not starts[hour] and not starts[hour - 1]]
+        if len(self.days) > 1 and len(idle) > 2 and starts.total() > 24 * _GAP_RIDES:
+            yield (
+                f"No ride starts in {len(idle)} of the hours from {idle[0]:02}:00 to "
+                f"{idle[-1] + 1:02}:00 on any day. The trips may be an extract of other hours."
+            )
 
     def _running(self, day: date) -> list["_Record"]:
         return [series for series in self._series if day.replace(day=1) in series.months]

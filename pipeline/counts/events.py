@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from pipeline.arrays import Flags, Ints
 from pipeline.counts.labels import OTHER, classify, types_of
 from pipeline.counts.stations import Places
-from pipeline.counts.window import DAY, Window, days_touched
+from pipeline.counts.window import DAY, HOUR, Window, days_touched
 from pipeline.errors import DataError
 from pipeline.ingest.trips import Trips
 
@@ -29,6 +30,8 @@ def window_events(
     hourly, pieces = np.zeros((2, (len(places.table) + 1) * 24), np.int64), []
     filters = {"rider": window.riders, "bike": window.bikes}
     filters = {field: wanted for field, wanted in filters.items() if wanted}
+    # The hours of a window past midnight are those of its own night, not of the night before.
+    day_start = min(max(ceil(window.end / HOUR) - 24, 0), window.start // HOUR) * HOUR
     for first in range(0, len(window.dates), _DAYS_AT_ONCE):
         part = replace(window, dates=window.dates[first : first + _DAYS_AT_ONCE])
         rides = trips.rides(sorted(days_touched(part)))
@@ -36,7 +39,7 @@ def window_events(
         chosen, possible = _filter(types, filters)
         for totals, (change, (time, dock)) in zip(hourly, _ENDS.items(), strict=True):
             place = places.of_dock[rides[dock]]
-            rows, _, since = _locate(rides[time], part, timedelta(), DAY)
+            rows, _, since = _locate(rides[time], part, day_start, day_start + DAY)
             cells = place[rows] * 24 + since // np.timedelta64(1, "h") % 24
             totals += np.bincount(cells[chosen[rows]], minlength=len(totals))
             rows, day, since = _locate(rides[time], part, window.start, window.end)

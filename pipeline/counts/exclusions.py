@@ -128,6 +128,8 @@ def _only_ridden_to(places: pd.DataFrame) -> Flags:
     if leaves.sum() < 2 or returns[~leaves].sum() > _FEW * returns.sum():
         return np.zeros(len(places), bool)
     strays: Flags = departures <= min(_ODD_RIDES, _ODD_SHARE * np.median(departures[leaves]))
+    if not strays.any():
+        return strays
     xy_m = flat_m(places)
     nearest_m = KDTree(xy_m[leaves]).query(xy_m, 2)[0]
     other_m = np.where(leaves, nearest_m[:, 1], nearest_m[:, 0])

@@ -55,9 +55,10 @@ def join_table(docks: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _cells(table: pd.DataFrame) -> pd.DataFrame:
-    """`entry, column, text, cell_key` for every cell that might be an id or a name."""
+    """`entry, column, text, cell_key` for every cell of the columns that tell places apart."""
     texts = table.drop(columns=_NUMBERS).rename_axis(index="entry", columns="column")
-    texts = texts.loc[:, (texts.nunique() > 3) | (len(table) < 50)]
+    places = texts[~table[_NUMBERS[:2]].round(3).duplicated()]
+    texts = texts.loc[:, places.nunique() >= (places.fillna("") != "").sum() / 2]
     cells = texts.melt(value_name="text", ignore_index=False).reset_index().dropna()
     cells = cells[cells["text"] != ""]
     return cells.assign(cell_key=cells["text"].map(key_of).astype(str))
@@ -81,9 +82,6 @@ def _id_column(by_id: pd.DataFrame, table: pd.DataFrame) -> str | None:
     ids = by_id.assign(borne_out=by_id["named"] | by_id["near"]).groupby(["column", "key"])
     ids = ids[["borne_out", "denied"]].any().reset_index()
     credit = np.where(ids["column"].map(_ROW_NUMBER.fullmatch).notna(), 0.5, 1)
-    credit = credit * ids["column"].map(_distinct_share(table, ids["column"].unique())).astype(
-        float
-    )
     ids["score"] = np.select([ids["borne_out"], ids["denied"]], [2, -1], credit)
     scores = ids.groupby("column")["score"].sum().loc[lambda score: score > 0]
 
@@ -92,14 +90,6 @@ def _id_column(by_id: pd.DataFrame, table: pd.DataFrame) -> str | None:
         return scores[column], [heading == likely for likely in _LIKELY_IDS[::-1]]
 
     return max((column for column in table if column in scores), key=merit, default=None)
-
-
-def _distinct_share(table: pd.DataFrame, columns: list[str]) -> dict[str, float]:
-    """1 for a column that tells places apart, and less for one such as the number of bikes."""
-    places = table.round(3).drop_duplicates(_NUMBERS[:2])
-    texts = {column: places[column].replace("", None).dropna() for column in columns}
-    shares = {column: text.nunique() / max(len(text), 1) for column, text in texts.items()}
-    return {column: 1 if share > 0.8 else share / 2 for column, share in shares.items()}
 
 
 def _choose(matches: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
@@ -118,6 +108,8 @@ def _choose(matches: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
 def _with_second_banks(table: pd.DataFrame, ids: pd.DataFrame) -> pd.Series:
     """Capacities, in which 5303.06 and 5303.06_ each have the docks of both."""
     capacity = table["capacity"].copy()
+    if not ids["text"].str.contains("_", regex=False).any():
+        return capacity
     banks = ids.join(table[_NUMBERS[:2]], on="entry").assign(docks=ids["entry"].map(capacity))
     banks["bank"] = banks["text"].str.extract(SECOND_BANK)[1].fillna("")
     banks = banks[banks["cell_key"].isin(banks.loc[banks["bank"] != "", "cell_key"])]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 import pandas as pd
 
@@ -27,6 +28,7 @@ _TYPES = {
 }
 
 
+@lru_cache(maxsize=2**16)
 def plain_id(text: str) -> str:
     """An id as shown: 72 for 72.0, and a second bank of docks under its station's."""
     if text.isdigit() or not text[:1].isdigit():
@@ -37,6 +39,7 @@ def plain_id(text: str) -> str:
     return key if key.isdigit() else re.sub(SECOND_BANK, r"\1", text)
 
 
+@lru_cache(maxsize=2**17)
 def key_of(text: str) -> str:
     """Equal for ids or names that may be one: 007 and 7, or 1.1 and 1.10, but not 309 and 3090."""
     if "_" in text:

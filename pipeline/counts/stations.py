@@ -18,6 +18,7 @@ _ENOUGH_FIXES = 5  # on the window's own days, to do without the days around the
 _SAME_STATION_M = np.array([60, 250, 500])  # where neither, one or both of id and name are alike
 _ROUNDING_M = 800  # of a position given to two decimals
 _RENUMBERED_M, _SAME_SPOT_M, _STRAY_FIX_M = 150, 25, 1500
+_NO_PAIRS = pd.DataFrame({0: [], 1: []}, dtype=int)
 _LISTED_M = 300  # a table that puts a station further off than this means another one
 
 
@@ -102,28 +103,27 @@ def _positions(visits: pd.DataFrame, group: Ints, groups: int) -> Floats:
 
 def _is_no_station(docks: pd.DataFrame) -> pd.Series:
     """Words in place of a station, as "BIKE 70123" is for a bike left in the street."""
-    known = docks["has_id"] | docks["longitude"].notna() | (docks["listed_name"] != "")
-    unknown = ~docks["name_key"].isin(docks.loc[known, "name_key"])
-    ids_are_usual = docks.loc[docks["has_id"], "rides"].sum() > docks["rides"].sum() / 2
+    has_id, rides = docks["has_id"], docks["rides"]
     is_bike = docks["name_key"].str.fullmatch(r"(bike\W*\d+)?")
-    return ~docks["has_id"] & (is_bike | unknown & ids_are_usual)
+    known = has_id | docks["longitude"].notna() | (docks["listed_name"] != "")
+    known = known.groupby(docks["name_key"]).transform("any") | docks["listed_longitude"].notna()
+    return ~has_id & (is_bike | ~known & (rides[has_id].sum() > rides.sum() / 2))
 
 
 def _split_by_place(docks: pd.DataFrame) -> pd.Series:
     """Each dock's leading dock: one for each id, or name without an id, at each of its places."""
-    docks = docks.assign(
-        family=docks.groupby(["has_id", "key"]).ngroup(), rank=np.arange(len(docks))
-    )
-    leader = docks.index.to_series().groupby(docks["family"]).transform("first")
-    unplaced = docks.groupby("family")["fixes"].transform("sum") == 0
-    docks.loc[unplaced, _POSITION] = docks.loc[unplaced, [f"listed_{c}" for c in _POSITION]].values
-    docks = docks[distance_m(docks, docks.loc[leader, _POSITION]) != 0].pipe(
-        lambda apart: docks[docks["family"].isin(apart["family"])]
-    )
+    family = docks.groupby(["has_id", "key"]).ngroup()
+    leader = docks.index.to_series().groupby(family).transform("first")
+    unplaced = docks["fixes"].groupby(family).transform("sum") == 0
+    positions = {axis: docks[axis].mask(unplaced, docks[f"listed_{axis}"]) for axis in _POSITION}
+    columns = ["spelling", "name_key", "fixes", "departures", "returns"]
+    docks = docks[columns].assign(family=family, rank=np.arange(len(docks)), **positions)
     founders = docks[_shows_a_place(docks)]
-    founders = founders[
-        ~founders[_POSITION].mul(2000).round().join(founders["family"]).duplicated()
-    ]
+    spot = founders[_POSITION].mul(2000).round().assign(family=founders["family"])  # of 50 m
+    founders = founders[~spot.duplicated()]
+    founders = founders[founders.duplicated("family", keep=False)]
+    if founders.empty:
+        return leader
     pairs = _pairs(founders, founders)
     founders = founders.drop(pairs.loc[pairs["near"] & (pairs["rank_to"] < pairs["rank"]), "dock"])
     pairs = _pairs(docks, founders[founders.duplicated("family", keep=False)])
@@ -213,6 +213,8 @@ def _namesakes(stations: pd.DataFrame) -> pd.DataFrame:
     """Rows that are one station by name: one lacks an id, or it was renumbered. Nearest first."""
     names = stations.loc[stations["named"], "name"].map(key_of).rename("name").reset_index()
     names = names[names.groupby("name")["name"].transform("size").between(2, 20)]
+    if names.empty:
+        return _NO_PAIRS
     pairs = names.merge(names, on="name").query("index_x < index_y")[["index_x", "index_y"]]
     a, b = (stations.loc[pairs[end]].set_axis(pairs.index) for end in pairs)
     apart_m = pd.Series(distance_m(a, b), pairs.index)
@@ -235,7 +237,7 @@ def _across_schemes(stations: pd.DataFrame) -> pd.DataFrame:
     placed = stations.dropna(subset=_POSITION)
     whole, other = placed[placed["whole"]], placed[~placed["whole"]]
     if whole.empty or other.empty:
-        return pd.DataFrame({0: [], 1: []}, dtype=int)
+        return _NO_PAIRS
     here, there = (flat_m(placed)[rows] for rows in (placed["whole"], ~placed["whole"]))
     apart_m, nearest = KDTree(there).query(here)
     return pd.DataFrame({0: whole.index, 1: other.index[nearest]})[apart_m <= _SAME_SPOT_M]
