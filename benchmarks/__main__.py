@@ -8,7 +8,7 @@ from benchmarks import inputs
 from benchmarks.timing import apart
 
 SPEED = ("jobs", "ingest", "models", "scale", "batch")
-ACCURACY = ("accuracy", "steadiness", "flags")
+ACCURACY = ("accuracy", "steadiness", "flags", "siting", "planning")
 
 if __name__ == "__main__":
     parts = sys.argv[1:] or SPEED

@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pipeline.run import analyse, run_sites
+    from pipeline.run import analyse, run_plan, run_sites
     from pipeline.stages import count, fit, read_trips
 
 __version__ = "0.2.0"
-__all__ = ["analyse", "count", "fit", "read_trips", "run_sites"]
+__all__ = ["analyse", "count", "fit", "read_trips", "run_plan", "run_sites"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,7 @@
 """A result as files in a folder."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,8 @@ from pipeline.publish import MANIFEST, publishing
 from pipeline.render.files import save_figure, write_csv, write_geojson, write_surface
 from pipeline.report.content import ReportContent
 from pipeline.report.page import PICTURES, write_report
-from pipeline.result import FittedWindow, Result
+from pipeline.report.plan import write_plan_report
+from pipeline.result import FittedWindow, PlanResult, Result
 
 Writer = Callable[[Any, Path], None]  # of a result, into a folder
 
@@ -55,7 +56,17 @@ def _report(result: Result, folder: Path) -> None:
     write_report(content, folder / "report.html")
 
 
+def _plan_geojson(result: PlanResult, folder: Path) -> None:
+    write_geojson(result.sites, folder / "plan.geojson")
+
+
+def _plan_report(result: PlanResult, folder: Path) -> None:
+    picture, path = folder / "plan.png", folder / "plan.html"
+    write_plan_report(result.plan, result.scene, picture, path, result.cautions)
+
+
 SITE_OUTPUTS: dict[str, Writer] = {"maps": _figures, "tables": _tables}
+PLAN_OUTPUTS: dict[str, Writer] = {**SITE_OUTPUTS, "geojson": _plan_geojson, "report": _plan_report}
 RUN_OUTPUTS: dict[str, Writer] = {
     **SITE_OUTPUTS,
     "geojson": _geojson,
@@ -69,9 +80,14 @@ def write_outputs(
     folder: Path,
     outputs: Mapping[str, Writer] = RUN_OUTPUTS,
     extra: Mapping[str, Any] | None = None,
+    inputs: Iterable[Path] = (),
 ) -> None:
-    """Replace the folder's earlier outputs, all at once. `extra` joins the manifest."""
-    with publishing(folder) as staging:
+    """Replace the folder's earlier outputs, all at once. `extra` joins the manifest.
+
+    Nothing that the result was made from is replaced, nor any of `inputs`.
+    """
+    inputs = *inputs, *result.config.input_files, *result.trips.paths
+    with publishing(folder, inputs) as staging:
         for name, write in outputs.items():
             with stage(result.timings, name, f"Writing the {name}"):
                 write(result, staging)

@@ -18,11 +18,13 @@ from pipeline.counts.counting import WindowCounts
 from pipeline.demand.distributions import quantile_name
 from pipeline.demand.validation import Validation, station_table
 from pipeline.ingest.trips import Trips
+from pipeline.planning.calibration import Calibration
+from pipeline.planning.plan import Plan
 from pipeline.progress import Timings
 from pipeline.render.figures import figure_makers
 from pipeline.render.layers import MapLayer, map_layers
 from pipeline.render.scene import SIMULATED, Scene
-from pipeline.render.site_map import draw_sites
+from pipeline.render.site_map import draw_plan, draw_sites
 from pipeline.stages import MapSurface, Model
 
 if TYPE_CHECKING:
@@ -162,6 +164,11 @@ class SitesResult(FittedWindow):
     """Of `run_sites`."""
 
     scores: pd.DataFrame
+    calibration: Calibration
+
+    @property
+    def findings(self) -> dict[str, Any]:
+        return super().findings | {"diversion": self.calibration.describe()}
 
     @cached_property
     def sites(self) -> GeoDataFrame:
@@ -175,6 +182,35 @@ class SitesResult(FittedWindow):
 
     def _tables(self) -> dict[str, pd.DataFrame]:
         return {"sites": self.scores}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PlanResult(FittedWindow):
+    """Of `run_plan`."""
+
+    plan: Plan
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        return (*super().cautions, *self.plan.cautions)
+
+    @property
+    def findings(self) -> dict[str, Any]:
+        return super().findings | {"plan": self.plan.describe()}
+
+    @property
+    def sites(self) -> GeoDataFrame:
+        """The rows of plan.csv."""
+        return self.tables["plan"]
+
+    def figure_makers(self) -> FigureMakers:
+        plan, mean = self.plan, map_layers(self.scene)["mean"]
+        return {
+            "plan": partial(draw_plan, self.scene, mean, plan.sites, plan.goal, plan.neighbours)
+        }
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {"plan": self.plan.sites, "neighbours": self.plan.neighbours}
 
 
 def _points(table: pd.DataFrame) -> GeoDataFrame:

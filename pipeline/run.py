@@ -1,28 +1,41 @@
 """One window from start to finish. Read this file first."""
 
-from collections.abc import Sequence
-from datetime import date
+from collections.abc import Callable, Sequence
+from datetime import date, timedelta
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack, cast
+
+import pandas as pd
+from geopandas import GeoDataFrame
 
 from pipeline.analysis.areas import area_table, read_areas
 from pipeline.analysis.comparison import compare
 from pipeline.analysis.hours import hourly_bands
 from pipeline.config.loading import ConfigSource, Overrides, load_config
-from pipeline.config.settings import Config
+from pipeline.config.settings import Config, PlanSettings
+from pipeline.counts.inspection import daily_rides
 from pipeline.counts.window import Window, days_needed
 from pipeline.days import dated_window, days_read
+from pipeline.demand.covariates import best_setup
 from pipeline.demand.points import Points
+from pipeline.demand.residents import load_residents
 from pipeline.demand.sites import score_sites
 from pipeline.demand.validation import validate
-from pipeline.errors import NotCovered
+from pipeline.errors import ConfigError, NotCovered
+from pipeline.geo.projection import Projection
 from pipeline.ingest.trips import Trips
-from pipeline.outputs import SITE_OUTPUTS, write_outputs
+from pipeline.outputs import PLAN_OUTPUTS, SITE_OUTPUTS, write_outputs
+from pipeline.planning.calibration import Calibration, calibrate
+from pipeline.planning.closures import find_closures
+from pipeline.planning.diversion import split_rides
+from pipeline.planning.plan import make_plan
 from pipeline.progress import Timings, stage
 from pipeline.render.scene import Scene
 from pipeline.render.tiles import fetch_tiles
-from pipeline.result import FittedWindow, Result, SitesResult
+from pipeline.result import FittedWindow, PlanResult, Result, SitesResult
 from pipeline.stages import count_as_set, fit, read_as_set
+
+CLOSURE_SPAN = timedelta(days=45)
 
 
 def run(source: ConfigSource = None, **overrides: Unpack[Overrides]) -> Result:
@@ -59,24 +72,93 @@ def run_sites(
     source: ConfigSource, candidates: Points, **overrides: Unpack[Overrides]
 ) -> SitesResult:
     """What `python -m pipeline sites` does."""
-    config, timings = load_config(source, **overrides), Timings()
-    folder = config.output if overrides.get("out") else config.output / "sites"
-    config = config.model_copy(update={"output": folder, "baseline": None})
+    config, timings = _in_subfolder("sites", source, overrides), Timings()
     fitted = _fit_window(config, *_read(config, timings), timings)
+    model, surface, calibration = fitted.model, fitted.surface, _diversion(fitted)
     with stage(timings, "sites", "Scoring the sites"):
         scores = score_sites(
-            fitted.model, candidates, reach_m=fitted.surface.reach_m, threshold=config.threshold
+            model,
+            candidates,
+            reach_m=surface.reach_m,
+            threshold=config.threshold,
+            geography=surface.geography,
         )
-    result = SitesResult(**vars(fitted), scores=scores)
-    write_outputs(result, folder, SITE_OUTPUTS)
+        scores = split_rides(scores, model, calibration, surface.geography.water)
+    result = SitesResult(**vars(fitted), scores=scores, calibration=calibration)
+    inputs = [Path(candidates)] if isinstance(candidates, str | Path) else []
+    write_outputs(result, config.output, SITE_OUTPUTS, inputs=inputs)
     return result
 
 
-def _fit_window(config: Config, trips: Trips, window: Window, timings: Timings) -> FittedWindow:
+def run_plan(source: ConfigSource, add: int | None = None, **keys: Any) -> PlanResult:
+    """What `python -m pipeline plan` does. The keywords are `run`'s, and a config's `plan` keys."""
+    asked = {key: keys.pop(key) for key in PlanSettings.model_fields if key in keys}
+    overrides = cast(Overrides, keys | {"plan": asked | {"add": add}})
+    config, timings = _in_subfolder("plan", source, overrides), Timings()
+    if not config.plan.add:
+        raise ConfigError("Say how many stations to add, with --add N.")
+    fitted = _fit_window(config, *_read(config, timings), timings, _best_for_siting)
+    surface, calibration = fitted.surface, _diversion(fitted)
+    with stage(timings, "plan", f"Choosing {config.plan.add:,} sites"):
+        plan = make_plan(
+            fitted.model,
+            calibration,
+            surface.geography,
+            **dict(config.plan),
+            residents=_residents(config, surface.grid.projection),
+            reach_m=surface.reach_m,
+            seed=config.seed,
+        )
+    result = PlanResult(**vars(fitted), plan=plan)
+    write_outputs(result, config.output, PLAN_OUTPUTS)
+    return result
+
+
+def _in_subfolder(name: str, source: ConfigSource, overrides: Overrides) -> Config:
+    config = load_config(source, **overrides)
+    folder = config.output if overrides.get("out") else config.output / name
+    return config.model_copy(update={"output": folder, "baseline": None})
+
+
+def _as_configured(config: Config, _: pd.DataFrame) -> dict[str, Any]:
+    return dict(config.model)
+
+
+def _best_for_siting(config: Config, stations: pd.DataFrame) -> dict[str, Any]:
+    """Unless the config chooses more of the model than its covariates."""
+    if config.model.model_fields_set - {"covariates"} or config.measure == "net":
+        return dict(config.model)
+    own = [covariate.model_dump() for covariate in config.model.covariates]
+    return best_setup(stations, own + ([dict(config.residents)] if config.residents else []))
+
+
+def _diversion(fitted: FittedWindow) -> Calibration:
+    """From the closures in the days around the window, of those that have been read."""
+    with stage(fitted.timings, "diversion", "Looking for closed stations"):
+        first, last = fitted.counts.window.dates[0], fitted.counts.window.dates[-1]
+        days = pd.date_range(first - CLOSURE_SPAN, last + CLOSURE_SPAN).date
+        daily = daily_rides(fitted.trips, days, fitted.counts.choices)
+        closures = find_closures(daily, fitted.surface.grid.projection)
+        return calibrate(closures, fitted.surface.geography.water)
+
+
+def _residents(config: Config, projection: Projection) -> GeoDataFrame | None:
+    if own := config.residents:
+        return load_residents(own.file, projection, own.property)
+    return load_residents(None, projection)
+
+
+def _fit_window(
+    config: Config,
+    trips: Trips,
+    window: Window,
+    timings: Timings,
+    setup: Callable[[Config, pd.DataFrame], dict[str, Any]] = _as_configured,
+) -> FittedWindow:
     with stage(timings, "counts", "Counting rides"):
         counts = count_as_set(config, trips, window)
     with stage(timings, "fit", f"Fitting the model to {len(counts.stations):,} stations"):
-        model = fit(counts.stations, **dict(config.model))
+        model = fit(counts.stations, **setup(config, counts.stations))
     with stage(timings, "validation", "Predicting held-out stations"):
         validation = validate(model)
     with stage(timings, "surface", "Computing the surface"):

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -173,3 +174,28 @@ def test_a_one_off_map_needs_no_config(tmp_path):
         assert pd.read_csv(tmp_path / f"{n}/stations.csv")["count"].tolist() == expected
     assert "--trips FILE" in invoke("run").stderr
     assert "--date" in invoke("run", config["trips"]).stderr
+
+
+@pytest.mark.parametrize("encoding", ["cp437", "ascii", "cp932"])
+def test_output_in_a_legacy_code_page(tmp_path, encoding):
+    config = hill_town(tmp_path, 12)
+    process = [sys.executable, "-m", "pipeline", "inspect", config["trips"] + "–따릉이.csv"]
+    Path(config["trips"]).rename(process[-1])
+    environment = os.environ | {"PYTHONIOENCODING": encoding}
+    done = subprocess.run([*process, "--cache", tmp_path], capture_output=True, env=environment)
+    assert done.returncode == 0 and b"Stations: 12" in done.stdout
+
+
+def test_sites_and_plans_leave_a_runs_files_and_their_own_inputs(tmp_path):
+    config, out = hill_town(tmp_path, 40), tmp_path / "out"
+    command("run", config)
+    before = contents(out)
+    (tmp_path / "new.csv").write_text("name,lon,lat\nMiddle,-73.95,40.67\nEdge,-73.97,40.66\n")
+    assert command("sites", config, tmp_path / "new.csv", "--out", out).exit_code == 0
+    assert command("plan", config, "--add", 2, "--out", out).exit_code == 0
+    assert before.items() <= contents(out).items()
+    assert list(pd.read_csv(out / "plan.csv")["order"]) == [1, 2]
+    scored = contents(out)["sites.csv"]
+    assert command("sites", config, out / "sites.csv", "--out", out).exit_code == 2
+    assert contents(out)["sites.csv"] == scored
+    assert "--add N" in command("plan", config).stderr

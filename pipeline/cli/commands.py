@@ -108,6 +108,31 @@ def sites(config: Path, candidates: Path, **overrides: Any) -> Outcome:
 
 @main.command()
 @config_argument
+@click.option("--add", metavar="N", help="How many stations to add.")
+@click.option("--goal", metavar="GOAL", help="rides (the default) or residents.")
+@click.option("--candidates", type=PATH, metavar="FILE", help="By default, dry land in reach.")
+@click.option("--include", type=PATH, metavar="FILE", help="Sites that must be among them.")
+@click.option("--within", type=PATH, metavar="FILE", help="Polygons to stay within.")
+@click.option("--spacing", "spacing_m", metavar="METRES", help="The least from any other station.")
+@click.option("--walk", "walk_m", metavar="METRES", help="How far residents walk; 400 by default.")
+@window_options
+@reporting
+def plan(config: Path, **options: Any) -> Outcome:
+    """Choose new stations together, for the most new rides or residents."""
+    from pipeline.config.loading import load_config
+    from pipeline.config.settings import PlanSettings
+
+    asked = {key: options.pop(key) for key in PlanSettings.model_fields}
+    settings = load_config(config, plan=asked, **options)
+    from pipeline.cli.summaries import run_summary
+    from pipeline.run import run_plan
+
+    result = run_plan(settings, out=options["out"])
+    return Outcome(run_summary(result, [result.plan.summary]))
+
+
+@main.command()
+@config_argument
 @click.option("--as-of", callback=_date, metavar="YYYY-MM-DD", help="Act as if this were today.")
 @click.option("--workers", type=click.IntRange(1, 256), metavar="N", help="Local processes.")
 @click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler to run the periods on.")

@@ -20,8 +20,10 @@ class Outcome(NamedTuple):
 
 
 def say(lines: Iterable[str], err: bool = False) -> None:
+    """A character that the stream's code page lacks is shown as a question mark."""
+    encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
     for line in lines:
-        click.echo(_printable(line), err=err)
+        click.echo(_printable(line).encode(encoding, "replace").decode(encoding), err=err)
 
 
 def reporting(command: Callable[..., Outcome]) -> Callable[..., None]:

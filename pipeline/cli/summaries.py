@@ -30,8 +30,11 @@ def run_summary(result: "FittedWindow", findings: Iterable[str] = ()) -> Iterato
 
 def sites_summary(result: "SitesResult") -> Iterator[str]:
     sites = result.scores
-    scored = f"Scored {len(sites):,} sites; {sites['extrapolated'].sum():,} extrapolated."
-    return run_summary(result, [scored])
+    scored = (
+        f"Scored {len(sites):,} sites. Unranked: {sites['in_water'].sum():,} in water, and "
+        f"{(sites['extrapolated'] & ~sites['in_water']).sum():,} beyond what the data supports."
+    )
+    return run_summary(result, [scored, result.calibration.note])
 
 
 def inspection_summary(trips: "Trips", found: "Inspection") -> Iterator[str]:

@@ -1,6 +1,7 @@
 """A config file, a mapping or keywords, with the command line's overrides, as validated settings."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import date as Date
 from difflib import get_close_matches
 from pathlib import Path
@@ -33,6 +34,7 @@ class Overrides(TypedDict, total=False):
     end: str | None
     measure: str | None
     timezone: str | None
+    plan: Mapping[str, Any] | None
     out: str | Path | None
     cache: str | Path | None
 
@@ -61,6 +63,14 @@ def checked(section: type[Settings], function: str, keywords: Mapping[str, Any])
     return _validated(section, keywords, Document(function, {}, {}), Path())
 
 
+def output_of(path: Path, out: Path | None) -> Path:
+    """Where a config file's outputs go, as far as can be told if it does not load."""
+    with suppress(ConfigError):
+        if not out and isinstance(named := read_document(path).values.get("output"), str):
+            return path.parent / Path(named).expanduser()
+    return out or Path("outputs", path.stem)
+
+
 def _document(source: ConfigSource) -> tuple[Document, Path, str]:
     """The values, the folder that their paths start from, and a name for the outputs."""
     if isinstance(source, Config):
@@ -86,6 +96,13 @@ def _overridden(values: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]
     if when and isinstance(window := values.get("window", {}), Mapping):
         replaced = ("dates", "from", "to", "days", "except") if "date" in when else ()
         changes["window"] = {key: window[key] for key in window if key not in replaced} | when
+    if "plan" in given and isinstance(plan := values.get("plan", {}), Mapping):
+        files = ("candidates", "include", "within")
+        changes["plan"] = dict(plan) | {
+            key: _from_here(value) if key in files else value
+            for key, value in given["plan"].items()
+            if value is not None
+        }
     paths = {"output": "out", "cache": "cache", "stations": "stations"}
     return values | changes | {key: _from_here(given[o]) for key, o in paths.items() if o in given}
 

@@ -16,7 +16,7 @@ from pipeline.config.fields import (
     keyword,
 )
 
-COVARIATES = ("capacity", "spacing", "subway", "borough")
+COVARIATES = ("capacity", "spacing", "subway", "borough", "residents")
 Variance = Annotated[Number, Field(ge=1e-8, le=1e4)]
 
 
@@ -32,6 +32,7 @@ class Covariate(Section):
     name: str | None = None
     file: OrFrame[File] | None = None
     property: str | None = None
+    kind: Word[Literal["weight", "class"]] | None = None
     reach_m: Positive = 150
 
     @model_validator(mode="before")

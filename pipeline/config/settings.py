@@ -175,6 +175,21 @@ class AreaSettings(Section):
     walk_m: Annotated[Positive, Field(le=10_000)] = 400
 
 
+class ResidentSettings(Section):
+    file: OrFrame[File]
+    property: str | None = None
+
+
+class PlanSettings(Section):
+    add: Annotated[Whole, Field(ge=1, le=1000)] | None = None
+    goal: Word[Literal["rides", "residents"]] = "rides"
+    candidates: OrFrame[File] | None = None
+    include: OrFrame[File] | None = None
+    within: OrFrame[File] | None = None
+    spacing_m: Annotated[Number, Field(ge=0, le=10_000)] = 0
+    walk_m: Annotated[Positive, Field(le=2000)] = 400
+
+
 class Config(CountSettings, TripSettings):
     window: WindowSettings = Field(default_factory=lambda: WindowSettings.model_validate({}))
     windows: dict[Annotated[str, AfterValidator(_window_name)], Hours] = Field({})
@@ -184,6 +199,8 @@ class Config(CountSettings, TripSettings):
     map: MapSettings = Field(default_factory=MapSettings)
     baseline: BaselineSettings | None = None
     areas: Annotated[AreaSettings, BeforeValidator(as_file_section)] | None = None
+    residents: Annotated[ResidentSettings, BeforeValidator(as_file_section)] | None = None
+    plan: PlanSettings = Field(default_factory=PlanSettings)
     schedule: ScheduleSettings | None = None
     output: Folder
     cache: Folder
