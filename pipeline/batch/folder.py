@@ -19,6 +19,7 @@ from pipeline.batch.state import (
     STATE,
     SUMMARY,
     content_of,
+    read_report,
 )
 from pipeline.batch.summary import BatchSummary
 from pipeline.errors import ConfigError, TryLater
@@ -60,8 +61,12 @@ def write_overview(
 
         write_whole(output / COUNTS, _all_counts(published, output))
         write_index(output, entries, schedule, edition, *settings)
-    for name, entry in {entry.job.name: entry for entry in published}.items():
-        _copy_report(output / entry.job.folder, output / LATEST / name)
+    latest = {entry.job.name: output / entry.job.folder for entry in published}
+    for name in schedule.windows:
+        if name in latest:
+            _copy_report(latest[name], output / LATEST / name)
+        else:
+            _remove_copy(output / LATEST / name)
     write_whole(output / SUMMARY, json.dumps(summary.record(), indent=1).encode())
 
 
@@ -101,3 +106,10 @@ def _copy_report(source: Path, target: Path) -> None:
         with publishing(target) as staging:
             for name in names:
                 shutil.copyfile(source / name, staging / name)
+
+
+def _remove_copy(folder: Path) -> None:
+    """With no report to stand behind it, a copy would pass for the latest."""
+    if read_report(folder):
+        for name in reversed(published_files(folder)):  # the manifest last
+            (folder / name).unlink(missing_ok=True)

@@ -43,6 +43,7 @@ class Contents(NamedTuple):
     identity: str  # changes only with its content
     days: Sequence[int] = ()  # ordinals of the days on which any of its rides starts or ends
     last_day: int = 1  # the last that it covers, at least in part
+    footprint: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,14 @@ class Inventory:
     files: Sequence[TripFile]
     contents: Mapping[str, Contents] = field(default_factory=dict)  # by stamp, once read
     hours: pd.DataFrame = field(default_factory=pd.DataFrame)  # of all of them, with `stamp`
+    has_lost_files: bool = False  # since it was last remembered
 
     @classmethod
     def remembered(cls, files: Sequence[TripFile], output: Path) -> Self:
         hours, stamps = remembered_hours(output), {file.stamp for file in files}
         known = {k: Contents(*v) for k, v in hours.attrs.pop("contents", {}).items() if k in stamps}
-        return cls(files, known, hours if hours.empty else hours[hours["stamp"].isin(stamps)])
+        own = hours if hours.empty else hours[hours["stamp"].isin(stamps)]
+        return cls(files, known, own, has_lost_files=len(own) < len(hours))
 
     def remember(self, output: Path) -> None:
         hours = self.hours.copy()
@@ -71,6 +74,10 @@ class Inventory:
     @cached_property
     def coverage(self) -> Coverage:
         return Coverage(self.hours)
+
+    @cached_property
+    def footprint(self) -> set[int]:
+        return {cell for contents in self.contents.values() for cell in contents.footprint}
 
     def files_for(self, days: Iterable[date]) -> list[TripFile]:
         """Those with rides on these days, and those with no rides, such as a station table.

@@ -8,10 +8,18 @@ from functools import partial
 from pathlib import Path
 
 from pipeline.batch.folder import claimed, write_overview
+from pipeline.batch.footprint import lies_outside
 from pipeline.batch.inventory import BucketMonth, Inventory, TripFile, find_trip_files
 from pipeline.batch.plan import Entry, Failure, Planner
 from pipeline.batch.schedule import Job, Schedule, month_of
-from pipeline.batch.state import STATE, Question, periods_on_disk, read_report, settings_digest
+from pipeline.batch.state import (
+    COUNTS,
+    STATE,
+    Question,
+    periods_on_disk,
+    read_report,
+    settings_digest,
+)
 from pipeline.batch.summary import BatchSummary
 from pipeline.batch.workers import Workers, attempt, start_workers
 from pipeline.config.settings import Config
@@ -41,7 +49,6 @@ def run_batch(
     windows = {name: partial(_window_on, hours) for name, hours in _windows(config).items()}
     schedule = Schedule(settings.every, settings.first, settings.last, windows)
     output, simulated, due = config.output, _is_simulated(config), list(schedule.due(as_of))
-    find = partial(_found, output, config.measure, simulated)
     with (
         nullcontext() if dry_run else claimed(output),
         start_workers(workers, None if dry_run else scheduler, output / STATE) as pool,
@@ -59,6 +66,7 @@ def run_batch(
             inventory=inventory,
             unreadable=unreadable,
         )
+        find = _finder(output, planner)
         entries = [planner.decide(find(job)) for job in due]
         if dry_run:
             return BatchSummary(as_of, output, entries, simulated, dry_run, outage)
@@ -99,11 +107,26 @@ def _settings(config: Config) -> str:
     return settings_digest(settings)
 
 
-def _found(output: Path, measure: str, simulated: bool, job: Job) -> Entry:
-    report = read_report(output / job.folder)
-    if report and report.question != Question.of(job.window, measure, simulated):
-        return Entry(job, None, detail="config changed")
-    return Entry(job, report)
+def _finder(output: Path, planner: Planner) -> Callable[[Job], Entry]:
+    """Gives a job's report on disk, unless that is of another question or another city."""
+    inventory, is_elsewhere = planner.inventory, dict[str, bool]()  # by a report's inputs
+
+    def find(job: Job) -> Entry:
+        if not (report := read_report(output / job.folder)):
+            return Entry(job, None)
+        if report.question != Question.of(job.window, planner.measure, inventory is None):
+            return Entry(job, None, detail="config changed")
+        inputs = report.recipe.inputs
+        if inventory and inputs not in is_elsewhere:
+            at_hand = inventory.identity(inventory.files_for(planner.days_read(job.window)))
+            is_elsewhere[inputs] = inputs != at_hand and lies_outside(
+                output / job.folder / COUNTS, inventory.footprint
+            )
+        if is_elsewhere.get(inputs):
+            return Entry(job, None, detail="the trips are of another place")
+        return Entry(job, report)
+
+    return find
 
 
 def _survey(
@@ -132,7 +155,7 @@ def _survey(
             found[unread[position].stamp] = result
     if found:
         inventory = inventory.adding(found)
-    if found and not dry_run:
+    if (found or inventory.has_lost_files) and not dry_run:
         inventory.remember(config.output)
     return inventory, unreadable, outage
 

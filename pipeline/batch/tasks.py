@@ -2,7 +2,7 @@
 
 import gc
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import date
@@ -13,7 +13,8 @@ from typing import Any
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from pipeline.batch.inventory import Contents, TripFile
+from pipeline.batch.footprint import footprint
+from pipeline.batch.inventory import Contents, TripFile, remembered_hours
 from pipeline.batch.plan import Order
 from pipeline.batch.state import (
     COUNT_COLUMNS,
@@ -28,8 +29,9 @@ from pipeline.batch.thumbnail import draw_thumbnail, legend_of, thumbnail_scale
 from pipeline.config.settings import Config
 from pipeline.config.when import WindowSettings
 from pipeline.counts.coverage import Coverage
+from pipeline.counts.inspection import daily_rides
 from pipeline.days import days_read
-from pipeline.errors import NotCovered
+from pipeline.errors import DataError, NotCovered
 from pipeline.ingest.download import Download, fetch_month
 from pipeline.ingest.sources import digest
 from pipeline.ingest.trips import NoTrips
@@ -41,6 +43,9 @@ from pipeline.render.files import write_csv
 from pipeline.result import Result
 from pipeline.run import analyse_window, trips_of
 
+_FOOTPRINT_DAYS = 3
+_NEARBY = pd.Timedelta(days=62)  # of the hours beside a period, by which its own are judged
+
 
 def survey(config: Config, file: TripFile) -> tuple[Contents, pd.DataFrame]:
     """What a file holds, and its rides by the hour. Its name is not believed."""
@@ -49,12 +54,15 @@ def survey(config: Config, file: TripFile) -> tuple[Contents, pd.DataFrame]:
     source = file.source
     identity = digest([path.name, content_digest(path)] if isinstance(source, Path) else source)
     try:
-        hours = trips_of(config, None, [path]).hours
+        trips = trips_of(config, None, [path])
     except NoTrips:
         return Contents(identity), pd.DataFrame()
-    days = sorted(day.toordinal() for day in set(hours["hour"].dt.date))
-    last_day = max(Coverage(hours).days_with_rides, default=date.min)
-    return Contents(identity, days, last_day.toordinal()), hours
+    days = sorted(day.toordinal() for day in set(trips.hours["hour"].dt.date))
+    coverage, cells = Coverage(trips.hours), []
+    with suppress(DataError):  # its stations' positions may be in another file
+        cells = footprint(daily_rides(trips, sorted(coverage.days)[-_FOOTPRINT_DAYS:]))
+    last_day = max(coverage.days_with_rides, default=date.min)
+    return Contents(identity, days, last_day.toordinal(), cells), trips.hours
 
 
 @contextmanager
@@ -74,12 +82,22 @@ def make(config: Config, order: Order) -> StoredReport | None:
     window, timings = order.job.window, Timings()
     with stage(timings, "ingest", "Reading trips"):
         paths = [path for file in order.files if (path := _local(file, config))]
-        trips = trips_of(config, days_read(config, window), paths or None)
+        days = days_read(config, window)
+        trips = trips_of(config, days, paths or None)
+        if paths:
+            trips = trips.with_hours(_hours_around(days, config.output))
     # Sums fall in one order on one thread, so any number of workers gives the same bytes.
     with threadpool_limits(1), _destination(config.output, order.job.folder) as folder:
         _write(analyse_window(_config_of(order, config), trips, window, timings), order, folder)
     gc.collect()  # figures hold their pixels in reference cycles
     return read_report(config.output / order.job.folder)
+
+
+def _hours_around(days: Sequence[date], output: Path) -> pd.DataFrame:
+    """Coverage must be judged as it was in planning, though only some files are opened."""
+    hours = remembered_hours(output)
+    since, until = pd.Timestamp(min(days)) - _NEARBY, pd.Timestamp(max(days)) + _NEARBY
+    return hours[hours["hour"].between(since, until)]
 
 
 def _local(file: TripFile, config: Config) -> Path | None:

@@ -1,5 +1,6 @@
 """Which periods are due, waited for or gaps. Dry runs only, so nothing is drawn."""
 
+from contextlib import nullcontext
 from datetime import date
 
 import pandas as pd
@@ -7,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import pipeline
 from pipeline.batch.schedule import FIRST_DAY, Schedule
 from pipeline.counts.window import DAY, Window
-from pipeline.errors import ConfigError
+from pipeline.errors import ConfigError, NotCovered
 from tests.batch.town import TWO_WINDOWS
 
 DATES = st.dates(date(2023, 11, 1), date(2024, 4, 1))
@@ -66,9 +68,50 @@ def test_one_series_waits_for_the_other(town):
     assert town.states(dry_run=True) == ["planned", "gap", "waiting"]
 
 
-def test_a_file_named_after_its_export_date_is_read_all_the_same(town):
-    town.publish("2024-03-01", "2024-03-09", name="export-20240405.csv")
+@pytest.mark.parametrize("name", ["export-20240405.csv", "citibike-export-20240603.csv"])
+def test_a_date_in_a_files_name_is_not_believed(town, name):
+    town.publish("2024-03-01", "2024-03-09", name=name)
     assert town.plan() == {"2024-03-01": "new", "2024-03-02": "new"}
+
+
+def test_a_file_that_runs_past_the_month_in_its_name_is_used_whole(town):
+    town.publish("2024-03-25", "2024-04-05", name="202404-citibike-tripdata.csv")
+    town.schedule("2024-03-31", "2024-04-01")
+    assert list(town.plan()) == ["2024-03-31", "2024-04-01"]
+
+
+def test_hours_cut_from_the_middle_are_gaps_for_run_and_batch_alike(town):
+    march = town.publish("2024-03-01", "2024-03-20")
+    cut = ("2024-03-11 17", "2024-03-12 09", "2024-03-12 17", "2024-03-13 09")
+    rows = march.read_text().splitlines(keepends=True)
+    march.write_text("".join(row for row in rows if not any(hour in row for hour in cut)))
+    town.schedule("2024-03-11", "2024-03-13")
+    town.settings["windows"] = TWO_WINDOWS
+    entries = town.run(dry_run=True).entries
+    assert [entry.state for entry in entries] == ["planned", *["gap"] * 4, "planned"]
+    assert "24:00 on 2024-03-11" in entries[1].detail
+
+    trips = pipeline.read_trips(march)
+    for entry in entries:
+        with pytest.raises(NotCovered) if entry.state == "gap" else nullcontext():
+            pipeline.count(trips, date=entry.job.period, **TWO_WINDOWS[entry.job.name])
+
+
+@pytest.mark.parametrize("section", ["schedule", "window"])
+def test_a_month_that_starts_with_a_shutdown_is_made_if_its_days_are_allowed(town, section):
+    town.publish("2024-02-01", "2024-02-29", without=range(1, 7))
+    town.schedule("2024-02-01", "2024-02-01", "month")
+    town.settings["window"] = {}
+    (entry,) = town.run(dry_run=True).entries
+    assert entry.state == "gap" and "2024-02-01 to 2024-02-06" in entry.detail
+    town.settings[section]["allow_missing_days"] = 7
+    assert town.plan() == {"2024-02-01": "new"}
+
+
+def test_days_that_the_window_leaves_out_are_not_due(town):
+    town.publish("2024-03-01", "2024-03-09")
+    town.settings["window"]["except"] = "2024-03-01"
+    assert town.plan() == {"2024-03-02": "new"}
 
 
 @pytest.mark.parametrize(

@@ -95,6 +95,35 @@ def test_reports_outlive_their_trips_and_their_schedule(town):
     assert outputs(town.out)["counts.csv"] == before["counts.csv"]
 
 
+def test_another_citys_reports_are_not_current(town):
+    march = town.publish("2024-03-01", "2024-03-09")
+    town.schedule("2024-03-01", "2024-03-01")
+    town.run()
+    before = outputs(town.out / "2024-03-01")
+    march.unlink()
+    town.publish("2024-04-01", "2024-04-09", prefix="renumbered")
+    assert town.states() == ["current"]
+
+    town.publish("2024-04-01", "2024-04-09", west=-74.06)  # across the river
+    assert town.states() == ["gap"]
+    assert pd.read_csv(town.out / "counts.csv").empty and outputs(town.out / "latest") == {}
+    assert "2024-03-01/" not in (town.out / "index.html").read_text()
+    assert outputs(town.out / "2024-03-01") == before
+    town.publish("2024-03-01", "2024-03-09", west=-74.06)
+    assert town.plan() == {"2024-03-01": "the trips are of another place"}
+
+
+def test_a_period_is_read_from_its_own_files_and_the_rest_of_their_set(town):
+    for part, (first, last) in enumerate([(1, 9), (10, 19), (20, 29)], 1):
+        name = f"202403-citibike-tripdata_{part}.csv"
+        town.publish(f"2024-03-{first:02}", f"2024-03-{last:02}", name=name)
+    town.schedule("2024-03-25", "2024-03-25")
+    assert town.states() == ["made"]
+    (town.trips / "202403-citibike-tripdata_2.csv").unlink()
+    (entry,) = town.run().entries
+    assert (entry.state, entry.exit_status) == ("failed", 65) and "lacks part 2" in entry.detail
+
+
 def test_a_simulated_report_never_stands_in_for_a_real_one(town):
     town.schedule("2024-03-01", "2024-03-01")
     town.settings["trips"] = "simulated"

@@ -90,22 +90,44 @@ def test_workers_die_with_their_run(town, tmp_path):
     assert wait_for(lambda: all(map(has_ended, workers)), 20)
 
 
-def test_a_dask_cluster_that_loses_a_worker(town, tmp_path):
-    out, address_file = tmp_path / "out", tmp_path / "scheduler.json"
-    dask = [sys.executable, "-m", "dask"]
+@contextmanager
+def cluster(folder, workers, scheduler_start=""):
+    """Its address and its workers, all on loopback. `scheduler_start` is code to run there."""
+    address_file = folder / "scheduler.json"
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     local += ["--scheduler-file", address_file]
+    scheduler = f"{scheduler_start}\nfrom dask.__main__ import main; main()"
+    worker = [sys.executable, "-m", "dask", "worker", *local, "--nthreads", "1", "--no-nanny"]
     with ExitStack() as stack:
-        stack.enter_context(running([*dask, "scheduler", "--port", "0", *local]))
+        stack.enter_context(
+            running([sys.executable, "-c", scheduler, "scheduler", "--port", "0", *local])
+        )
         text = wait_for(lambda: address_file.exists() and address_file.read_text())
-        worker = [*dask, "worker", *local, "--nthreads", "1", "--no-nanny"]
-        workers = [psutil.Process(stack.enter_context(running(worker)).pid) for _ in range(2)]
-        command = town.command("--out", out, "--scheduler", json.loads(text)["address"])
-        batch = stack.enter_context(running(command))
-        wait_for(lambda: list(out.glob("2024-*")))
-        wait_for(lambda: maker(out, workers)).kill()
-        assert batch.wait(180) == 0
-    assert outputs(out) == outputs(town.out)
+        started = [stack.enter_context(running(worker)) for _ in range(workers)]
+        yield json.loads(text)["address"], [psutil.Process(one.pid) for one in started]
+
+
+def test_a_dask_cluster_that_loses_a_worker(town, tmp_path):
+    out = tmp_path / "out"
+    with cluster(tmp_path, 2) as (address, workers):
+        with running(town.command("--out", out, "--scheduler", address)) as batch:
+            wait_for(lambda: list(out.glob("2024-*")))
+            wait_for(lambda: maker(out, workers)).kill()
+            assert batch.wait(180) == 0
+        assert outputs(out) == outputs(town.out)
+
+        with start_workers(1, address, out) as pool:
+            ((_, failure),) = pool(int, ["not a number"])
+        assert "ValueError: invalid literal" in failure.message and "died" not in failure.message
+        unseen = start_workers(1, address, out / "elsewhere")
+        with unseen as pool, pytest.raises(ConfigError, match="at that same path"):
+            list(pool(int, ["1"]))
+
+
+def test_a_dask_scheduler_that_lacks_the_package_is_named(town, tmp_path):
+    without = cluster(tmp_path, 1, "import sys; sys.modules['pipeline'] = None")
+    with without as (address, _), pytest.raises(ConfigError, match="scheduler needs version"):
+        town.run(out=tmp_path / "out", scheduler=address)
 
 
 def test_a_bad_scheduler_address(town, tmp_path):

@@ -20,14 +20,14 @@ def days(first, last):
     return [first + timedelta(n) for n in range((last - first).days + 1)]
 
 
-def rides_csv(dates, per_hour=40, prefix="S"):
+def rides_csv(dates, per_hour=40, prefix="S", west=-74.0):
     """Exactly `per_hour` rides end in each of the hours 9 and 17."""
     rows = []
     for day in dates:
         rng = random.Random(f"{day}{prefix}")
         for number, hour in enumerate([9, 17] * per_hour):
             a, b = number // 2 % 16, int(16 * rng.random() ** 2)
-            places = (f"{40.72 + n // 4 * 0.004:.4f},{-74.0 + n % 4 * 0.005:.4f}" for n in (a, b))
+            places = (f"{40.72 + n // 4 * 0.004:.4f},{west + n % 4 * 0.005:.4f}" for n in (a, b))
             clock = f"{number // 60:02}:{number % 60:02}"
             rows.append(
                 f"{prefix}{day:%Y%m%d}{number},classic_bike,{day} {hour - 1:02}:{clock},"
