@@ -1,6 +1,6 @@
 """The output folder as a whole: its lock, and the files that span periods."""
 
-import json
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -8,14 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline import __version__
+from pipeline.batch.last_run import is_batch_folder
 from pipeline.batch.plan import Entry
 from pipeline.batch.schedule import Schedule
 from pipeline.batch.state import (
     COUNT_COLUMNS,
     COUNTS,
     INDEX,
+    INDEX_FILES,
     LATEST,
     LOCK,
+    NAVIGATION,
     STATE,
     SUMMARY,
     content_of,
@@ -33,7 +36,7 @@ def claimed(output: Path) -> Iterator[None]:
     _refuse_to_overwrite(output)
     (output / STATE).mkdir(parents=True, exist_ok=True)
     with exclusive(output / LOCK):
-        for folder in (output, output / STATE):
+        for folder in (output, output / STATE, output / INDEX_FILES):
             for draft in folder.glob(".*.draft"):
                 draft.unlink()
         for lock in (output / STATE).glob("*.lock"):
@@ -50,11 +53,12 @@ def write_overview(
     schedule: Schedule,
     measure: str,
     title: str | None,
+    colour_range: tuple[float, float] | None,
 ) -> None:
     """The index, the table of all counts and the latest reports, where any is out of date."""
     output, entries = summary.output, [_as_shown(entry) for entry in summary.entries]
     published = [entry for entry in entries if entry.report]
-    settings = (measure, title, summary.simulated)
+    settings = (measure, title, colour_range, summary.simulated)
     edition = digest([__version__, *entries, *schedule.windows, *settings])
     if not _is_whole(output, edition):
         from pipeline.batch.index.page import write_index
@@ -67,14 +71,13 @@ def write_overview(
             _copy_report(latest[name], output / LATEST / name)
         else:
             _remove_copy(output / LATEST / name)
-    write_whole(output / SUMMARY, json.dumps(summary.record(), indent=1).encode())
 
 
 def _refuse_to_overwrite(output: Path) -> None:
     if output.exists() and not output.is_dir():
         raise ConfigError(f"{output} is a file. Set --out to a folder.")
-    taken = [name for name in (INDEX, COUNTS, SUMMARY) if (output / name).exists()]
-    if taken and not ((output / STATE).is_dir() or b'"periods"' in content_of(output / SUMMARY)):
+    taken = [name for name in (INDEX, COUNTS, SUMMARY, NAVIGATION) if (output / name).exists()]
+    if taken and not is_batch_folder(output):
         raise ConfigError(
             f"{output} holds {', '.join(taken)}, which batch did not write and would overwrite. "
             "Move that away, or set --out to another folder."
@@ -87,7 +90,10 @@ def _as_shown(entry: Entry) -> Entry:
 
 
 def _is_whole(output: Path, edition: str) -> bool:
-    return edition.encode() in content_of(output / INDEX) and (output / COUNTS).exists()
+    """Whether the index is of this edition, and has every file that goes with it."""
+    page = content_of(output / INDEX).decode(errors="replace")
+    names = [COUNTS, NAVIGATION, *re.findall(rf'"({INDEX_FILES}/[\w.-]+)"', page)]
+    return edition in page and all((output / name).exists() for name in names)
 
 
 def _all_counts(published: Sequence[Entry], output: Path) -> Iterator[bytes]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from pipeline.batch.folder import claimed, write_overview
 from pipeline.batch.footprint import lies_outside
 from pipeline.batch.inventory import BucketMonth, Inventory, TripFile, find_trip_files
+from pipeline.batch.last_run import record_end, record_start, recording_failure
 from pipeline.batch.plan import Entry, Failure, Planner
 from pipeline.batch.schedule import Job, Schedule, month_of
 from pipeline.batch.state import (
@@ -44,6 +45,13 @@ def run_batch(
     dry_run: bool = False,
 ) -> BatchSummary:
     """What `python -m pipeline batch` does."""
+    with nullcontext() if dry_run else recording_failure(config.output):
+        return _run(config, as_of, workers, None if dry_run else scheduler, dry_run)
+
+
+def _run(
+    config: Config, as_of: date, workers: int, scheduler: str | None, dry_run: bool
+) -> BatchSummary:
     if not (settings := config.schedule):
         raise ConfigError("batch needs a schedule. Add one, with every and from, or use run.")
     windows = {name: partial(_window_on, hours) for name, hours in _windows(config).items()}
@@ -51,7 +59,7 @@ def run_batch(
     output, simulated, due = config.output, _is_simulated(config), list(schedule.due(as_of))
     with (
         nullcontext() if dry_run else claimed(output),
-        start_workers(workers, None if dry_run else scheduler, output / STATE) as pool,
+        start_workers(workers, scheduler, output / STATE) as pool,
     ):
         inventory, unreadable, outage = None, dict[TripFile, Failure](), None
         if not simulated:
@@ -73,7 +81,8 @@ def run_batch(
         entries = _make(entries, config, pool)
         entries = _with_earlier(entries, schedule, output, find)
         summary = BatchSummary(as_of, output, entries, simulated, dry_run, outage)
-        write_overview(summary, schedule, config.measure, config.map.title)
+        write_overview(summary, schedule, config.measure, config.map.title, config.map.range)
+        record_end(output, summary.record(), summary.remarks)
     return summary
 
 
@@ -146,6 +155,8 @@ def _survey(
         if due and file.stamp not in inventory.contents
         if not isinstance(file.source, BucketMonth) or (file.source.month in months and not dry_run)
     ]
+    if unread and not dry_run:
+        record_start(config.output)
     found, unreadable = {}, {}
     for done, (position, result) in enumerate(pool(partial(attempt, "survey", config), unread), 1):
         advance("Reading trips", done, len(unread))
@@ -163,6 +174,7 @@ def _survey(
 def _make(entries: Sequence[Entry], config: Config, pool: Workers) -> list[Entry]:
     planned, outcomes = [entry for entry in entries if entry.order], {}
     if planned:
+        record_start(config.output)
         advance("Making reports", 0, len(planned))
     for position, result in pool(partial(attempt, "make", config), [e.order for e in planned]):
         entry = planned[position]

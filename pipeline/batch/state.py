@@ -22,6 +22,7 @@ RESULTS_VERSION = 2  # raise it only when a release changes the numbers in a rep
 STATE = ".batch"  # what the trip files hold, and reports in the making
 LOCK = f"{STATE}.lock"
 INDEX, SUMMARY, LATEST = "index.html", "summary.json", "latest"
+INDEX_FILES, NAVIGATION = "index-files", "navigation.js"
 THUMBNAIL, COUNTS = "thumbnail.png", "counts.csv"
 COUNT_COLUMNS = (
     "period", "window", "station_id", "name", "longitude", "latitude", "count",

@@ -8,11 +8,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, get_args
 
+from pipeline.batch.last_run import FORMAT_VERSION
 from pipeline.batch.plan import Entry, State
 from pipeline.batch.state import INDEX
 from pipeline.errors import NetworkDown
 
-FORMAT_VERSION = 1
 _WORDS = {"planned": "to make", "current": "up to date", "gap": "in gaps"}
 
 
@@ -53,12 +53,18 @@ class BatchSummary:
         of = " of simulated trips" * self.simulated
         return f"Reports{of} as of {self.as_of}: {', '.join(tally) or 'none is due yet'}."
 
+    @property
+    def remarks(self) -> list[str]:
+        """For the index, which names an outage even if no period had to wait for it."""
+        return [self.tally, *[f"The bucket did not answer. {self.outage}"] * bool(self.outage)]
+
     def record(self) -> dict[str, Any]:
         """The content of summary.json."""
         return {
             "format_version": FORMAT_VERSION,
             "as_of": str(self.as_of),
             "exit_status": self.exit_status,
+            "error": str(self.outage) if self._is_cut_off else None,
             "simulated": self.simulated,
             "offline": self.outage is not None,
             "counts": self.counts,

@@ -136,6 +136,7 @@ def _write(result: Result, order: Order, folder: Path) -> None:
     colours = thumbnail_scale(order.job.window, result.config.measure, result.config.map.range)
     rows, columns = result.surface.grid.shape
     own: dict[str, Writer] = {
+        "report": partial(RUN_OUTPUTS["report"], batch_folder=order.job.folder),
         "thumbnail": partial(_write_thumbnail, colours),
         "counts table": partial(_write_counts, order),
     }

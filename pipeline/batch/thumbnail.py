@@ -1,6 +1,7 @@
 """A small map of the mean, on a scale that depends on the config and never on the data."""
 
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,13 @@ def draw_thumbnail(
     if simulated:
         ImageDraw.Draw(image).text((8, 6), "Simulated trips", "#b3261e", font_size=22)
     return image
+
+
+def water_in(thumbnail: Path, shape: tuple[int, ...]) -> Flags:
+    """The cells that it shows as water: a stored report has no other record of its shore."""
+    with Image.open(thumbnail) as image:
+        pixels = np.asarray(image.resize(shape[::-1], Image.Resampling.NEAREST), int)
+    return np.asarray(np.abs(pixels - WATER).max(axis=-1) < 16)
 
 
 def legend_of(colours: ColourScale) -> dict[str, Any]:
