@@ -20,6 +20,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from pipeline.batch.last_run import NO_INDEX, NOTICE
 from pipeline.publish import tidy
 
 Files = dict[str, bytes]
@@ -95,6 +96,8 @@ def read(out: Path) -> Files:
     for name in files:
         if name.endswith("/manifest.json") and "/." not in f"/{name}":
             files[name] = json.dumps(json.loads(files[name]) | {"timings_s": None}).encode()
+        elif name == "index.html":
+            files[name] = NOTICE.sub(b"", files[name])
     return {name: data for name, data in files.items() if name not in ABOUT_THE_RUN}
 
 
@@ -102,7 +105,7 @@ def reports(files: Files) -> dict[str, Files]:
     found: dict[str, Files] = {}
     for name, data in files.items():
         folder, _, file = name.partition("/")
-        if file and "/." not in f"/{name}":
+        if file and "/." not in f"/{name}" and folder != "index-files":
             found.setdefault(folder, {})[file] = data
     return found
 
@@ -113,7 +116,8 @@ def check(files: Files, references: tuple[Files, ...], published: set[str]) -> i
     for name, report in found.items():
         assert any(report == reports(other)[name] for other in references), f"{name} is not whole"
     for name in files.keys() & {"index.html", "counts.csv"}:
-        assert any(files[name] == other[name] for other in references), f"{name} is not whole"
+        wholes = [NO_INDEX, *(other[name] for other in references)]
+        assert files[name] in wholes, f"{name} is not whole"
     return len(found)
 
 

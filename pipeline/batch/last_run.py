@@ -18,7 +18,7 @@ from pipeline.publish import exclusive, write_whole
 
 FORMAT_VERSION = 1
 NOTICE = re.compile(rb'(?<=</header>)(<section id="last-run".*?</section>)?', re.DOTALL)
-_NO_INDEX = b'<!doctype html><meta charset="utf-8"><header><h1>No reports yet</h1></header>'
+NO_INDEX = b'<!doctype html><meta charset="utf-8"><header><h1>No reports yet</h1></header>'
 _NO_SUMMARY = {"format_version": FORMAT_VERSION, "counts": {}, "periods": []}
 _ENDINGS = {0: "finished", 2: "stopped at a bad command or config", 75: "must be tried again"}
 
@@ -76,5 +76,5 @@ def _show(output: Path, what: str, when: datetime, remarks: Sequence[str], is_we
         f'<time datetime="{when.isoformat(timespec="seconds")}">{when.day} {when:%B %Y, %H:%M %Z}'
         f"</time></p>{''.join(f'<p>{escape(remark)}</p>' for remark in remarks)}</section>"
     ).encode(errors="replace")
-    page = content_of(output / INDEX) or _NO_INDEX
+    page = content_of(output / INDEX) or NO_INDEX
     write_whole(output / INDEX, NOTICE.sub(lambda _: notice, page, count=1))

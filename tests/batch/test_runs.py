@@ -46,7 +46,8 @@ def test_a_second_run_changes_nothing_and_loads_nothing_heavy(town):
     assert second.returncode == 0 and "1 up to date, 1 in gaps" in second.stdout
     loaded = {line.split()[-1] for line in second.stderr.splitlines()}
     assert "pydantic" in loaded and not loaded & HEAVY
-    assert {name for name, _ in times(town.out).items() ^ before.items()} == {"summary.json"}
+    changed = {name for name, _ in times(town.out).items() ^ before.items()}
+    assert changed == {"summary.json", "index.html"}  # both tell of the last run
     assert not (town.out / "2024-03-02").exists()
 
 

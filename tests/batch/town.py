@@ -2,9 +2,11 @@
 
 import json
 import random
+import shutil
 import sys
 from datetime import date, timedelta
 
+from pipeline.batch.last_run import NOTICE
 from pipeline.batch.runner import run_batch
 from pipeline.config.loading import load_config
 
@@ -44,10 +46,21 @@ def outputs(folder):
         name = path.relative_to(folder).as_posix()
         if path.is_file() and name not in ("summary.json", ".batch/inventory.parquet"):
             found[name] = path.read_bytes()
+            if path.name == "index.html":
+                found[name] = NOTICE.sub(b"", found[name])
             if path.name == "manifest.json":
                 found[name] = json.loads(found[name]) | {"timings_s": None}
                 found[name]["config"]["output"] = None
     return found
+
+
+def copy_report(source, out, day, rides):
+    """A day's report, passed off as another's."""
+    (out / ".batch").mkdir(parents=True, exist_ok=True)
+    shutil.copytree(source, out / str(day), ignore=shutil.ignore_patterns("report.html"))
+    manifest = json.loads((source / "manifest.json").read_text())
+    manifest["window"] |= {"dates": [str(day)], "rides": rides}
+    (out / str(day) / "manifest.json").write_text(json.dumps(manifest))
 
 
 def times(folder):
