@@ -17,7 +17,7 @@ from pipeline.batch.schedule import days_of, month_end, month_of
 from pipeline.batch.state import RESULTS_VERSION, STATE
 from pipeline.counts.coverage import Coverage
 from pipeline.counts.window import DAY
-from pipeline.errors import DataError, NetworkDown
+from pipeline.errors import DataError, PipelineError
 from pipeline.ingest.download import SERIES, Download, Remote, Series, list_bucket
 from pipeline.ingest.sources import digest, local_files, part_of, series_of, stamp
 from pipeline.publish import write_whole
@@ -159,7 +159,7 @@ def remembered_hours(output: Path) -> pd.DataFrame:
 
 def find_trip_files(
     sources: Sequence[str], reading: str, cache: Path, download: Download, skip: Sequence[Path]
-) -> tuple[list[TripFile], NetworkDown | None]:
+) -> tuple[list[TripFile], PipelineError | None]:
     """Also the bucket's failure to answer, if its last listing had to serve.
 
     `reading` is a digest of the settings that say how files are read.

@@ -27,7 +27,7 @@ from pipeline.config.settings import Config
 from pipeline.config.when import Hours, WindowSettings
 from pipeline.counts.window import Window
 from pipeline.days import days_read, window_of
-from pipeline.errors import ConfigError, NetworkDown
+from pipeline.errors import ConfigError, PipelineError
 from pipeline.ingest.download import Download
 from pipeline.ingest.sources import MIXED
 from pipeline.progress import advance
@@ -140,7 +140,7 @@ def _finder(output: Path, planner: Planner) -> Callable[[Job], Entry]:
 
 def _survey(
     config: Config, due: Sequence[Job], pool: Workers, dry_run: bool
-) -> tuple[Inventory, dict[TripFile, Failure], NetworkDown | None]:
+) -> tuple[Inventory, dict[TripFile, Failure], PipelineError | None]:
     """Fetch and parse each new file once, before any period asks for it."""
     reading = settings_digest(config.model_dump(include=_READING, exclude_defaults=True))
     download = Download(**config.download.model_dump())

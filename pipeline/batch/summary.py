@@ -11,7 +11,7 @@ from typing import Any, get_args
 from pipeline.batch.last_run import FORMAT_VERSION
 from pipeline.batch.plan import Entry, State
 from pipeline.batch.state import INDEX
-from pipeline.errors import NetworkDown
+from pipeline.errors import PipelineError
 
 _WORDS = {"planned": "to make", "current": "up to date", "gap": "in gaps"}
 
@@ -23,7 +23,7 @@ class BatchSummary:
     entries: Sequence[Entry]  # in order of period
     simulated: bool
     dry_run: bool
-    outage: NetworkDown | None
+    outage: PipelineError | None
 
     @property
     def counts(self) -> dict[str, int]:
@@ -34,7 +34,7 @@ class BatchSummary:
     def exit_status(self) -> int:
         """The lowest is the gravest: "try later" never hides a failure that needs a person."""
         statuses = [entry.exit_status for entry in self.entries if entry.exit_status]
-        return min([*statuses, *[NetworkDown.exit_status] * self._is_cut_off], default=0)
+        return min(statuses + ([cause.exit_status] if (cause := self._cut_off) else []), default=0)
 
     def lines(self) -> Iterator[str]:
         for entry in self.entries:
@@ -42,7 +42,7 @@ class BatchSummary:
                 yield f"Would make {entry.job.folder}: {entry.detail}"
         for state, span, detail in troubles(self.entries):
             yield f"{state.capitalize()}: {span}: {detail}"
-        if self._is_cut_off:
+        if self._cut_off:
             yield str(self.outage)
         yield self.tally
         yield "A dry run: nothing was made." if self.dry_run else f"See {self.output / INDEX}"
@@ -56,7 +56,7 @@ class BatchSummary:
     @property
     def remarks(self) -> list[str]:
         """For the index, which names an outage even if no period had to wait for it."""
-        return [self.tally, *[f"The bucket did not answer. {self.outage}"] * bool(self.outage)]
+        return [self.tally, *[f"The bucket was not checked. {self.outage}"] * bool(self.outage)]
 
     def record(self) -> dict[str, Any]:
         """The content of summary.json."""
@@ -64,7 +64,7 @@ class BatchSummary:
             "format_version": FORMAT_VERSION,
             "as_of": str(self.as_of),
             "exit_status": self.exit_status,
-            "error": str(self.outage) if self._is_cut_off else None,
+            "error": str(self.outage) if self._cut_off else None,
             "simulated": self.simulated,
             "offline": self.outage is not None,
             "counts": self.counts,
@@ -83,9 +83,9 @@ class BatchSummary:
         }
 
     @property
-    def _is_cut_off(self) -> bool:
+    def _cut_off(self) -> PipelineError | None:
         """The trips waited for may well be there, for all that this run could see."""
-        return bool(self.outage and (self.counts["waiting"] or self.counts["overdue"]))
+        return self.outage if self.counts["waiting"] or self.counts["overdue"] else None
 
 
 def troubles(entries: Sequence[Entry]) -> list[tuple[str, str, str]]:

@@ -219,7 +219,9 @@ def test_thumbnails_follow_the_legend_and_not_the_data(town, browser, tmp_path):
     with tab(browser, later.out / "index.html", within=later.out) as page:
         assert page.locator("#periods .legend div small").last.inner_text() == "5+"
         shown = target(page.locator("#periods img").first.evaluate("image => image.src"))
-        assert page.eval_on_selector(".periods img", "i => getComputedStyle(i).objectFit") != "cover"
+        assert (
+            page.eval_on_selector(".periods img", "i => getComputedStyle(i).objectFit") != "cover"
+        )
     assert brightness(shown) < brightness(busy)
     assert (later.out / calm.relative_to(town.out)).read_bytes() == calm.read_bytes()
 

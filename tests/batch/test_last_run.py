@@ -61,7 +61,7 @@ def test_a_bucket_that_is_down_shows_even_if_nothing_is_due(town):
         town.run("2024-03-01")
     assert "bucket" not in recorded(town)[1]
     assert town.run("2024-03-01").exit_status == 0
-    assert "The bucket did not answer" in recorded(town)[1]
+    assert "The bucket was not checked" in recorded(town)[1]
 
     shutil.rmtree(town.folder / "cache")
     with pytest.raises(NetworkDown):
