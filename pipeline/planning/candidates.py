@@ -18,7 +18,9 @@ MOST_CANDIDATES = 200_000
 STEP_M = 100
 CLEAR_M = 150  # of today's stations: any nearer, and it is the same station made larger
 _ASHORE_M = 20
-_LIVED_IN_M = 200
+_BLOCK_M = 130
+_LIVED_IN = 0.25  # of the residents within a block of the median station
+_COUNTED_M = 500  # with no resident this near, a station is off the edge of their layer
 _COMPASS = np.array(["N", "NE", "E", "SE", "S", "SW", "W", "NW"])
 
 
@@ -34,8 +36,7 @@ def dry_land(
     distance_m = network.distance_m(xy_m)
     xy_m = xy_m[(distance_m >= CLEAR_M) & (distance_m <= reach_m)]
     if residents is not None:
-        homes = KDTree(residents.get_coordinates()[residents.residents > 0])
-        xy_m = xy_m[np.isfinite(homes.query(xy_m, distance_upper_bound=_LIVED_IN_M)[0])]
+        xy_m = xy_m[_is_lived_in(xy_m, network, residents)]
     islands = shapely.get_parts(geography.land)
     served = shapely.STRtree(shapely.points(network.xy_m)).query(islands, "intersects")[0]
     xy_m = xy_m[_inside(shapely.multipolygons(islands[np.unique(served)]), xy_m)]
@@ -44,6 +45,11 @@ def dry_land(
     return pd.DataFrame(
         network.projection.to_degrees(xy_m), columns=["longitude", "latitude"]
     ).round(6)
+
+
+def is_counted(network: Network, residents: GeoDataFrame) -> Flags:
+    """Which stations the residents' layer reaches. New York's stops at the Hudson."""
+    return _residents_within(_COUNTED_M, network.xy_m, residents) > 0
 
 
 def scored(
@@ -93,6 +99,23 @@ def describe_places(xy_m: Floats, network: Network, names: pd.Series) -> list[st
         f"{round(metres, -1):,.0f} m {point} of {name}"
         for metres, point, name in zip(distance_m, points, names.iloc[nearest], strict=True)
     ]
+
+
+def _is_lived_in(xy_m: Floats, network: Network, residents: GeoDataFrame) -> Flags:
+    counted = is_counted(network, residents)
+    usual = np.median(_residents_within(_BLOCK_M, network.xy_m[counted], residents))
+    is_unknown = ~counted[network.tree.query(xy_m)[1]]
+    return np.asarray(
+        is_unknown | (_residents_within(_BLOCK_M, xy_m, residents) >= _LIVED_IN * usual)
+    )
+
+
+def _residents_within(distance_m: float, xy_m: Floats, residents: GeoDataFrame) -> Floats:
+    homes = KDTree(residents.get_coordinates())
+    pairs = KDTree(xy_m).sparse_distance_matrix(homes, distance_m, output_type="ndarray")
+    return np.asarray(
+        np.bincount(pairs["i"], residents["residents"].to_numpy()[pairs["j"]], len(xy_m)), float
+    )
 
 
 def _lattice(stations_m: Floats, reach_m: float) -> Floats:

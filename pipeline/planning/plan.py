@@ -15,7 +15,7 @@ from pipeline.geo.land import Geography
 from pipeline.geo.layers import LayerSource
 from pipeline.ingest.tables import find_columns
 from pipeline.planning.calibration import Calibration
-from pipeline.planning.candidates import describe_places, dry_land, objections, scored
+from pipeline.planning.candidates import describe_places, dry_land, is_counted, objections, scored
 from pipeline.planning.choosing import Goal, NewlyServed, choose
 from pipeline.planning.diversion import Catchments
 from pipeline.planning.outcome import plan_outcome
@@ -84,6 +84,8 @@ def make_plan(
 ) -> Plan:
     """`add` counts the sites in `include`, which no rule binds. `residents` is in metres."""
     network, reach_m = model.network, reach_m or model.network.reach_m
+    counted = 0 if residents is None else is_counted(network, residents).mean()
+    residents = residents if counted else None
     offered = dry_land(network, geography, reach_m, residents) if candidates is None else candidates
     lists = [read_candidates(each, network) for each in (include, offered) if each is not None]
     fixed = sum(map(len, lists[:-1]))
@@ -115,6 +117,11 @@ def make_plan(
     theirs = pd.concat([_named(each) for each in lists], ignore_index=True).loc[chosen.index]
     table = _table(chosen, gains, theirs, model)
     cautions = list(_doubts(table, chosen, goal))
+    if goal == "residents" and counted < 0.97:
+        cautions.append(
+            f"No residents are known around {1 - counted:.0%} of the stations, so that part of "
+            "the network gets no sites. If people live there, set `residents` to a fuller layer."
+        )
     if candidates is not None and len(left_out):
         cautions.append(_tally(left_out))
     if candidates is None and within is None and geography.water.is_empty:

@@ -44,9 +44,14 @@ class Ground:
         self._disc = square[:, np.hypot(*square) <= reach_m / CELL_M + 0.71]
         self._width, self.size = width, int(width * height)
         self._is_water = np.zeros((height, width), np.uint8)
-        if not water.is_empty:
+        far_corner_m = self._corner_m + CELL_M * np.array([width, height])
+        if water := shapely.clip_by_rect(water, *self._corner_m, *far_corner_m):
             northward = Affine(CELL_M, 0, self._corner_m[0], 0, CELL_M, self._corner_m[1])
-            rasterize([water], out=self._is_water, transform=northward)
+            rasterize(
+                [water.simplify(CELL_M / 10, preserve_topology=False)],
+                out=self._is_water,
+                transform=northward,
+            )
 
     def around(self, xy_m: Floats) -> tuple[Ints, Floats]:
         """For each place, the cells within reach and their distances."""

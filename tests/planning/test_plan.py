@@ -129,6 +129,15 @@ def test_residents_are_counted_once(plan):
     made = plan(add=3, goal="residents", residents=homes, candidates=offered)
     assert made.sites.new_residents.tolist() == [800, 700, 0]
     assert made.totals["new_residents"] == 1500 and "no further residents" in made.cautions[0]
+    with pytest.raises(ConfigError, match="Set `residents`"):  # those of the city across the river
+        plan(add=1, goal="residents", residents=homes.set_geometry(homes.translate(9000)))
+
+
+def test_nothing_is_built_where_nobody_lives(plan):
+    homes_m = lattice(40, 80)
+    people = np.where(np.hypot(*(homes_m - HOLE_M).T) < 450, 0, 50)
+    homes = GeoDataFrame({"residents": people}, geometry=points_from_xy(*homes_m.T))
+    assert cdist(metres(plan(add=5, residents=homes).sites), [HOLE_M]).min() > 320
 
 
 @pytest.mark.parametrize(
