@@ -237,7 +237,7 @@ def test_a_week_of_weekdays_says_so(town, browser, tmp_path):
         assert "Weekdays, 11–17 March 2024" in card and "member riders" in card
         assert "160\nreturns in 4 days" in card and "0% per day on the week before" in card
         assert page.inner_text("#periods h2") == "Every week Weekdays · 08:00–12:00 · member riders"
-        expect(page.locator("#compare figcaption")).to_have_text(["40 returns per day"] * 2)
+        expect(page.locator("#compare figcaption a")).to_have_text(["40 returns per day"] * 2)
         page.fill("#search", "S3")
         page.click("#matches a")
         expect(page.locator("#station-counts a")).to_have_count(2)

@@ -1,7 +1,7 @@
 """index.html: the latest reports, trends, stations' histories, a comparison and every period."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import cycle, groupby
@@ -23,7 +23,7 @@ from pipeline.batch.index.trends import (
 )
 from pipeline.batch.plan import Entry
 from pipeline.batch.schedule import Job, Schedule, days_of, month_of
-from pipeline.batch.state import INDEX, NAVIGATION, THUMBNAIL, StoredReport
+from pipeline.batch.state import INDEX, NAVIGATION, RESULTS_VERSION, THUMBNAIL, StoredReport
 from pipeline.batch.summary import troubles
 from pipeline.batch.thumbnail import LAND, WATER, legend_of, thumbnail_scale
 from pipeline.counts.window import span_label, weekdays_label
@@ -86,6 +86,7 @@ def write_index(
         noun=noun,
         every=every,
         edition=edition,
+        results_version=RESULTS_VERSION,
         simulated=simulated or any(report.simulated for report in reports.values()),
         published=[entry for entry in entries if entry.report],
         windows=windows,
@@ -206,7 +207,7 @@ def _script_data(
         "periods": [(str(day), _period_label(day, every)) for day in table["period"].unique()],
         "span": [1000 * end.timestamp() for end in time_span(table, every)],
         "windows": [
-            {"title": " · ".join(filter(None, [w.title, w.note])), "colour": w.colour}
+            {"title": w.title, "colour": w.colour}
             for w in windows
         ],
         "history": list(filter(None, history)),
@@ -219,12 +220,16 @@ def _thumbnails(windows: Sequence[WindowSeries], files: IndexFiles) -> dict[str,
     """By folder, each on the scale of its window's legend."""
     return {
         entry.job.folder: f"{quote(entry.job.folder)}/{THUMBNAIL}"
-        if all(entry.report.legend[key] == value for key, value in window.legend.items())
+        if _scale_of(entry.report.legend) == _scale_of(window.legend)
         else files.thumbnail(entry.job.folder, entry.report, window.scale)
         for window in windows
         for entry in window.entries
         if entry.report
     }
+
+
+def _scale_of(legend: Mapping[str, Any]) -> list[Any]:
+    return [legend["colours"], legend["ticks"][0], legend["ticks"][-1]]
 
 
 def _flagged(reports: dict[Job, StoredReport]) -> list[FlaggedStation]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from functools import partial
 from io import StringIO
 from itertools import cycle
 from typing import Any, NamedTuple
@@ -110,13 +111,17 @@ def draw_trends(
             ax.update_datalim([(0, level) for level in in_view], updatex=False)
             ax.set_title(title, x=-left / (1 - left - right), y=1)
             ax.yaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
-            ax.yaxis.set_major_formatter(FuncFormatter(lambda y, _, s=spelling: s.format(y)))
+            ax.yaxis.set_major_formatter(FuncFormatter(partial(_tick_label, spelling)))
             ax.tick_params(labelbottom=True)
         _mark_dates(axes[0], table, schedule.every, most=width_pt // 80)
         text = StringIO()
         metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
         figure.savefig(text, format="svg", transparent=True, metadata=metadata)
     return Chart("<svg" + text.getvalue().partition("<svg")[2], left, right)
+
+
+def _tick_label(spelling: str, level: float, _: int) -> str:
+    return spelling.format(level).replace("-", "−") if level else "0"
 
 
 def _plot_lines(ax: Axes, table: pd.DataFrame, column: str, windows: Sequence[str]) -> None:

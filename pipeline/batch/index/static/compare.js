@@ -2,6 +2,8 @@
 const [fromRides, toRides] = data.signed ? [Math.asinh, Math.sinh] : [Math.log1p, Math.expm1];
 const MAP_PIXELS = 900;
 
+const nameOf = ({ label, series }) => [label, data.windows[series].title].filter(Boolean).join(" · ");
+
 async function loadMap(report) {
   const map = await load(report.map), image = element("img", { src: map.cells });
   await image.decode();
@@ -62,7 +64,8 @@ function startCompare() {
     if (chosen().some((report, n) => report !== reports[n])) return; // overtaken by a later choice
     sides.forEach((side, n) => {
       drawMap(side.querySelector("canvas"), maps[n], maps, scale);
-      side.querySelector("figcaption").replaceChildren(linkTo(reports[n], `${figure(reports[n].per_day)} ${data.noun} per day`));
+      const total = linkTo(reports[n], `${figure(reports[n].per_day)} ${data.noun} per day`);
+      side.querySelector("figcaption").replaceChildren(element("small", {}, nameOf(reports[n])), total);
     });
     drawLegend(byId("compare-scale"), scale);
     byId("difference").textContent = differenceOf(...reports);
@@ -72,8 +75,7 @@ function startCompare() {
   const earlier = mapped.findLast((report) => report.series === latest.series && report !== latest);
   const start = [mapped.find((report) => report.period === latest.like && report.series === latest.series) ?? earlier ?? mapped[0], latest];
   menus.forEach((menu, n) => {
-    const option = ({ label, series, folder }) => new Option([label, data.windows[series].title].filter(Boolean).join(" · "), folder);
-    menu.append(...mapped.map(option).reverse());
+    menu.append(...mapped.map((report) => new Option(nameOf(report), report.folder)).reverse());
     menu.value = start[n].folder;
     menu.onchange = refresh;
   });
