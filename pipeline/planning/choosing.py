@@ -94,7 +94,8 @@ class _Choice:
 
     def fill(self, count: int, among: list[int] | None = None) -> tuple[list[int], float]:
         """Add the best, `count` times over. Returns them and their total gain."""
-        added, total = [], 0.0
+        added: list[int] = []
+        total = 0.0
         while len(added) < count and (best := self._best(among)) is not None:
             added.append(best)
             total += self.gains[best]
