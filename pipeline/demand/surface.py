@@ -41,6 +41,7 @@ class Surface:
     units: Mapping[str, str]
     shown: Flags  # land within reach of a station; everything, without `mask`
     mask: bool
+    inside_m: Floats  # how far each cell lies inside the painted edge
     station_distance_m: Floats
     reach_m: float
     spacing_m: float
@@ -126,9 +127,10 @@ def make_surface(
     grid = Grid.covering(network.projection, _bounds_m(model, extent, reach_m), cells)
     centres_m = grid.centres_m
     distance_m = network.distance_m(centres_m)
+    inside_m = geography.inside_m(grid, network.xy_m, distance_m.reshape(grid.shape), reach_m)
     shown = np.ones(len(distance_m), bool)
     if mask:
-        shown = distance_m <= reach_m
+        shown = inside_m.ravel() >= 0
         shown[shown] = ~geography.is_water(centres_m[shown])
     bands = _bands(model, grid, shown.reshape(grid.shape), seed, quantiles, threshold)
     units = {
@@ -144,6 +146,7 @@ def make_surface(
         units={band: units.get(band, "rides per open day") for band in bands},
         shown=shown.reshape(grid.shape),
         mask=mask,
+        inside_m=inside_m,
         station_distance_m=distance_m.reshape(grid.shape),
         reach_m=reach_m,
         spacing_m=network.spacing_m,
