@@ -5,16 +5,16 @@ from functools import partial
 
 from benchmarks import inputs
 from benchmarks.jobs import notebook
-from benchmarks.timing import call, command, faster, heading
+from benchmarks.timing import call, command, faster, heading, row
 
 DAYS, MONTH_RIDES = 30, 4.78e6
 HISTORY_DAYS, HISTORY_RIDES = 4900, 324e6
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
-def batch_of(name, trips, first, last, **settings):
-    schedule = {"every": "day", "from": first, "to": last}
-    config = inputs.write_config(name, trips, None, schedule=schedule, **settings)
+def daily_batch():
+    schedule = {"every": "day", "from": inputs.day(1), "to": inputs.day(DAYS)}
+    config = inputs.write_config("daily", inputs.FULL_MONTH, None, schedule=schedule)
     return "-m", "pipeline", "batch", config
 
 
@@ -24,26 +24,23 @@ def gigabytes(folder):
 
 def main():
     heading("Batch")
-    baseline, june = notebook(), batch_of("daily", inputs.FULL_MONTH, "2024-06-01", "2024-06-30")
-    cold = partial(command, before=partial(inputs.clear, "daily"), env=ONE_THREAD)
-    one, two = (cold(*june, "--workers", workers) for workers in (1, 2))
+    month = daily_batch()
+    cold = partial(command, before=partial(inputs.clear, "daily"), env=ONE_THREAD, repeats=1)
+    one, two = (cold(*month, "--workers", workers) for workers in (1, 2))
     daily = two._replace(seconds=two.seconds / DAYS)
-    faster("30 daily reports, cold, two workers: each", daily, "notebook", baseline, "20x, 1 GB")
-    faster("all 30, at one thread a worker", two, "one worker", one, "1.6x")
-
-    small = {"map": {"cells": 2000, "dpi": 40}}
-    year = batch_of("year", "simulated", "2023-01-01", "2023-12-31", **small)
-    command(*year, "--workers", 2, repeats=1)
-    faster("nothing to do, 365 simulated periods", command(*year), "notebook", baseline, "30x")
+    faster("30 daily reports, cold, two workers: each", daily, "notebook", notebook())
+    faster("the same", daily, "notebook with a cache", notebook(cached=True))
+    faster("all 30, at one thread a worker", two, "one worker", one)
+    row("nothing to do, 30 periods", command(*month))
 
     folder = inputs.WORK / "daily"
     remove_reports = partial(shutil.rmtree, folder / "out")
-    warm = command(*june, before=remove_reports, env=ONE_THREAD, repeats=1)
-    day_s, month_s = warm.seconds / DAYS, call(read_on_one_thread).seconds
+    warm = command(*month, before=remove_reports, env=ONE_THREAD, repeats=1)
+    day_s, read_s = warm.seconds / DAYS, call(read_on_one_thread).seconds
     months = HISTORY_RIDES / MONTH_RIDES
-    minutes = (HISTORY_DAYS * day_s + months * month_s) / 60
+    minutes = (HISTORY_DAYS * day_s + months * read_s) / 60
     print(
-        f"\nOn one thread a report takes {day_s:.2f} s, and a month's first read {month_s:.1f} s."
+        f"\nOn one thread a report takes {day_s:.2f} s, and a month's first read {read_s:.1f} s."
         f"\nThe whole history: {minutes:.0f} core-minutes,"
         f" {months * gigabytes(folder / 'cache'):.0f} GB of cache"
         f" and {HISTORY_DAYS / DAYS * gigabytes(folder / 'out'):.0f} GB of reports."
