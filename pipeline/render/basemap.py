@@ -3,21 +3,24 @@
 Positions are the map's metres.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import contourpy
 import numpy as np
 import pandas as pd
 import shapely
+from geopandas import GeoDataFrame
 from shapely import Geometry
 
 from pipeline.arrays import Flags, Floats
 from pipeline.demand.surface import Surface
 from pipeline.geo.grid import Bounds
+from pipeline.geo.layers import shipped_layer
+from pipeline.render.overlays import Overlay
 
 GROUND, WATER, SHORE, FRAME = "#e8e7e3", "#cfe0ea", "#8fa9ba", "#9aa3ac"
-OVER_TILES = 0.72  # the surface's opacity where a base map should show through
+OVER_TILES = 0.6  # the surface's opacity where a base map should show through
 APART_M = 4000  # unpainted ground that separates two towns
 MOST_FRAMES, MOST_FILLED = 4, 0.15  # the second is the share of the map that the towns may take
 NAME_COLUMNS = ["text", "kind", "east_m", "north_m", "angle"]
@@ -45,28 +48,37 @@ class Frame:
 @dataclass(frozen=True, eq=False)
 class Basemap:
     surface: Surface
+    overlays: tuple[Overlay, ...] = ()
+    focus: Geometry | None = None
+    has_tiles: bool = False  # which have names of their own
 
     @cached_property
     def stations_m(self) -> Floats:
         return np.asarray(shapely.get_coordinates(self.surface.stations.geometry))
 
     @cached_property
-    def inside_m(self) -> Floats:
-        """How far each cell lies inside the edge of the painted ground."""
-        return self.surface.reach_m - self.surface.station_distance_m
+    def subway(self) -> GeoDataFrame:
+        """New York's stops on the map. Platforms of one name that adjoin count as one stop."""
+        surface = self.surface
+        if self.has_tiles or not surface.geography.is_new_york:
+            return GeoDataFrame({"name": []}, geometry=[])
+        stops = shipped_layer("subway", surface.grid.projection)
+        first, second = stops.sindex.query(stops.geometry, "dwithin", distance=200)
+        twins = (first < second) & (stops["name"].array[first] == stops["name"].array[second])
+        return stops.drop(index=second[twins]).clip(surface.grid.bounds_m, sort=True)
 
-    @cached_property
+    @property
+    def subway_m(self) -> Floats:
+        return np.asarray(shapely.get_coordinates(self.subway.geometry))
+
+    @property
     def water(self) -> Geometry:
-        """Cut a little beyond the map, and without wiggles too small to see."""
-        grid = self.surface.grid
-        around = np.add(grid.bounds_m, 4 * grid.cell_m * np.array([-1, -1, 1, 1]))
-        water = shapely.intersection(self.surface.geography.water, shapely.box(*around))
-        return shapely.simplify(water, grid.cell_m / 6, preserve_topology=False)
+        return water_within(self.surface, self.surface.grid.bounds_m)
 
     @cached_property
     def painted(self) -> Geometry:
         """The surface's shown cells, with a smooth edge."""
-        return self.region(self.inside_m) - self.water
+        return self.region(self.surface.inside_m) - self.water
 
     def region(self, band: Floats) -> Geometry:
         """Where the band is above zero."""
@@ -95,13 +107,33 @@ class Basemap:
 
     @cached_property
     def names(self) -> pd.DataFrame:
-        """What may be named, best first: places, then stations from the busiest down."""
-        places = [(p.name, p.kind, *p.xy_m, p.angle) for p in self.surface.geography.places]
+        """What may be named, the best of each kind first. For stations that is the busiest."""
         stations = self.surface.stations
-        order = np.argsort(-stations["count"].abs().to_numpy(), kind="stable")
-        named = zip(stations["name"].to_numpy()[order], self.stations_m[order], strict=True)
-        docks = [(name, "station", *xy, 0) for name, xy in named]
-        return pd.DataFrame([*places, *docks], columns=NAME_COLUMNS)
+        stations = stations.iloc[np.argsort(-stations["count"].abs().to_numpy(), kind="stable")]
+        if self.focus:
+            stations = stations[stations.intersects(self.focus)]
+        rows: list[tuple[object, ...]] = [
+            (p.name, p.kind, *p.xy_m, p.angle) for p in self.surface.geography.places
+        ]
+        for kind, points in (("subway", self.subway), ("station", stations)):
+            xy_m = shapely.get_coordinates(points.geometry)
+            rows += [(name, kind, *xy, 0) for name, xy in zip(points["name"], xy_m, strict=True)]
+        ours = pd.DataFrame(rows, columns=NAME_COLUMNS)[: 0 if self.has_tiles else None]
+        return pd.concat([ours, *(overlay.names() for overlay in self.overlays)], ignore_index=True)
+
+
+def page_scale(size_m: Floats) -> float:
+    """Metres to the inch of a page's one map. A wide one may be wider, for it has fewer pixels."""
+    return float((size_m / (7.8 if size_m[0] > 1.4 * size_m[1] else 6.6, 8.6)).max())
+
+
+@lru_cache(4)
+def water_within(surface: Surface, bounds_m: Bounds) -> Geometry:
+    """Cut a little beyond the bounds, and without wiggles too small to see."""
+    side_m = max(bounds_m[2] - bounds_m[0], bounds_m[3] - bounds_m[1])
+    around = shapely.box(*np.add(bounds_m, side_m / 100 * np.array([-1, -1, 1, 1])))
+    water = shapely.intersection(surface.geography.water, around)
+    return shapely.simplify(water, side_m / 2500, preserve_topology=False)
 
 
 def frames_of(surface: Surface) -> tuple[Frame, ...]:
@@ -128,8 +160,18 @@ def frames_of(surface: Surface) -> tuple[Frame, ...]:
         left, top, width, height = map(float, box)
         west = grid.west_m + columns.start * grid.cell_m
         north = grid.north_m - rows.start * grid.cell_m
-        frames.append(Frame("", (west, north - height, west + width, north), left, top))
+        frame = Frame("", (west, north - height, west + width, north), left, top)
+        frames.append(replace(frame, name=_town_name(surface, frame)))
     return tuple(frames)
+
+
+def _town_name(surface: Surface, frame: Frame) -> str:
+    """The largest place in the frame, or else its busiest station."""
+    for place in surface.geography.places:
+        if place.kind != "water" and frame.holds(np.array([place.xy_m]))[0]:
+            return place.name
+    stations = surface.stations[frame.holds(shapely.get_coordinates(surface.stations.geometry))]
+    return f"Around {stations['name'][stations['count'].abs().idxmax()]}" if len(stations) else ""
 
 
 def _towns(shown: Flags, cells: Cells, gap: int) -> list[Cells]:

@@ -10,6 +10,7 @@ from matplotlib.colorizer import Colorizer
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
+from scipy.special import expit, logit
 
 from pipeline.arrays import Floats
 from pipeline.demand.distributions import Scale
@@ -24,6 +25,7 @@ PALETTES = {
     "chance": ("YlGn", 0.08, 1.0),
     "signed": ("PuOr", 0.97, 0.03),  # no blue, which is the water's
 }
+UNKNOWN = "#a9adb2"  # where a layer has no value
 ROUND = np.array([1, 1.5, 2, 3, 4, 5, 6, 8, 10])
 TICK_GAP = 0.06  # the least share of the bar between two ticks
 
@@ -47,7 +49,7 @@ class ColourScale:
 
     def colorizer(self, opacity: float = 1) -> Colorizer:
         """For matplotlib: the colours as they look on white at this opacity."""
-        colours = ListedColormap(opacity * self.colours / 255 + 1 - opacity)
+        colours = ListedColormap(opacity * self.colours / 255 + 1 - opacity, bad=UNKNOWN)
         return Colorizer(colours, Normalize(self.low, self.high))
 
     def readings(self, separator: str) -> list[str]:
@@ -123,6 +125,20 @@ def change_scale(log_ratio: Floats, title: str) -> ColourScale:
     labels = [number(round(100 * (ratio - 1)), signed=True) + "%" for ratio in ratios]
     ticks = np.log(ratios).tolist()
     return ColourScale("signed", ticks[0], ticks[-1], tuple(ticks), tuple(labels), title)
+
+
+def share_scale(log_odds: Floats, overall: float, title: str) -> ColourScale:
+    """For log odds less those of the `overall` share, which takes the neutral colour."""
+
+    def to_bar(share: Floats) -> Floats:
+        return np.asarray(logit(share) - logit(overall))
+
+    top = max(float(np.abs(log_odds).max()), np.log(1.5))  # so that noise never looks large
+    low, high = expit(logit(overall) + np.array([-top, top])).tolist()
+    percents = [p for step in (10, 5, 2, 1) for p in range(step, 100, step)]
+    shares = _spread((low, high), [overall, *np.divide(percents, 100)], to_bar, gap=0.11)
+    labels = tuple(f"{share:.{int(not 0.02 < share < 0.98)}%}" for share in shares)
+    return ColourScale("signed", -top, top, tuple(to_bar(np.array(shares)).tolist()), labels, title)
 
 
 def number(value: float, signed: bool = False) -> str:

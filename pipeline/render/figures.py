@@ -8,14 +8,16 @@ from matplotlib.figure import Figure
 
 from pipeline.arrays import Floats
 from pipeline.demand.validation import Validation
+from pipeline.render.area_map import draw_areas
+from pipeline.render.basemap import page_scale
 from pipeline.render.colours import rides_scale
 from pipeline.render.diagnostics import draw_diagnostics
-from pipeline.render.layers import MapLayer
+from pipeline.render.layers import GROUPS, MapLayer
 from pipeline.render.lettering import LABEL
-from pipeline.render.page import BESIDE, MARGIN, Page, map_keys
+from pipeline.render.page import BESIDE, CAPTION, GAP, MARGIN, Page, map_keys
 from pipeline.render.scene import Scene
 
-WIDTH, GAP, CAPTION = 9.4, 0.14, 0.22  # inches: of all the small maps, between them, above each
+WIDTH = 9.4  # inches that a page's small maps take together
 NARROWEST = 2.0  # inches that a small map's caption and legend need
 OVERVIEW = {"counts": "", "mean": " (mean)", "sample": " (sample)", "variance": " (variance)"}
 
@@ -35,25 +37,25 @@ def figure_makers(
     makers["diagnostics"] = partial(draw_diagnostics, scene, validation)
     if hourly:
         makers["hourly"] = partial(draw_hourly, scene, hourly)
+    if "share" in layers:
+        makers["share"] = partial(draw_share, scene, layers)
+    if "use" in layers:
+        makers["areas"] = partial(draw_areas, scene, [layers["use"], layers["reach"]])
     return dict(makers)
 
 
 def draw_map(scene: Scene, layer: MapLayer) -> Figure:
     page, size_m = Page(scene, layer.heading), scene.basemap.size_m
-    inch_m = single_scale(size_m)
+    inch_m = page_scale(size_m)
     width, height = size_m / inch_m
     page.map(BESIDE, MARGIN, inch_m, layer)
     apart = " Far-apart areas are framed separately, at one scale." * (
         len(scene.basemap.frames) > 1
     )
     y = page.start_column(layer.explanation + apart)
-    y = page.upright_bar(y, layer, float(np.clip(height - y - 1.8, 1.9, 2.9)))
-    return page.finish_column(page.keys(y + 0.2, map_keys(scene, layer)), width, height)
-
-
-def single_scale(size_m: Floats) -> float:
-    """Metres to the inch of a page's one map. A wide one may be wider, for it has fewer pixels."""
-    return float((size_m / (7.8 if size_m[0] > 1.4 * size_m[1] else 6.6, 8.6)).max())
+    keys = map_keys(scene, layer)
+    y = page.upright_bar(y, layer, float(np.clip(height - y - 0.21 * len(keys) - 1.1, 1.95, 2.9)))
+    return page.finish_column(page.keys(y + 0.2, keys), width, height)
 
 
 def draw_overview(scene: Scene, layers: Mapping[str, MapLayer]) -> Figure:
@@ -101,6 +103,27 @@ def draw_hourly(scene: Scene, bands: Mapping[str, Floats]) -> Figure:
     return page.finish_with_footer(bottom, width, remark)
 
 
+def draw_share(scene: Scene, layers: Mapping[str, MapLayer]) -> Figure:
+    """The first group's share, beside a small map of each group."""
+    page, share, size_m = Page(scene, "Who rides where"), layers["share"], scene.basemap.size_m
+    inch_m = float((size_m / (6.2, 7.6)).max())
+    wide, height = size_m / inch_m
+    small_m = size_m[1] / max((height - CAPTION - GAP / 2) / 2, height / 3)
+    wide, narrow = max(wide, 3), max(size_m[0] / small_m, NARROWEST)
+    top = y = page.header(wide + GAP + narrow)
+    page.write(MARGIN, top + CAPTION - 0.08, share.heading, LABEL)
+    end = page.level_bar(
+        MARGIN, page.map(MARGIN, top + CAPTION, inch_m, share) + 0.08, share, wide - 0.1
+    )
+    x = MARGIN + wide + GAP
+    for layer in map(layers.__getitem__, GROUPS):
+        page.write(x, y + CAPTION - 0.08, LABEL.shorten(layer.heading, narrow), LABEL)
+        y = page.map(x, y + CAPTION, small_m, layer, stars=False) + GAP / 2
+    end = max(end, page.level_bar(x, y + 0.01, layer, narrow))
+    remark = f"{share.explanation} {layer.explanation} {_blank(scene)}"
+    return page.finish_with_footer(end, wide + GAP + narrow, remark)
+
+
 def _best_columns(scene: Scene, panels: int, choices: Sequence[int]) -> int:
     """The number of columns that brings the panels nearest to a landscape page."""
     width, height = scene.basemap.size_m
@@ -123,4 +146,6 @@ def _cell(scene: Scene, columns: int, most_height: float) -> tuple[float, float]
 def _blank(scene: Scene) -> str:
     if not scene.surface.mask:
         return "The whole rectangle is painted, water included."
+    if scene.surface.geography.water.is_empty:
+        return "Only ground among the stations is painted."
     return f"Ground over {scene.surface.reach_m:,.0f} m from a station is left unpainted."

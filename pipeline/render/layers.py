@@ -2,35 +2,45 @@
 
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from geopandas import GeoDataFrame, GeoSeries
+from scipy.special import logit
 
 from pipeline.arrays import Floats
-from pipeline.demand.distributions import Scale
+from pipeline.demand.distributions import LOG, Scale
 from pipeline.render.colours import (
     ColourScale,
     chance_scale,
     change_scale,
     number,
     rides_scale,
+    share_scale,
     variance_scale,
 )
 from pipeline.render.scene import Scene
 
+if TYPE_CHECKING:
+    from pipeline.analysis.groups import Groups
+
+GROUPS = ("first_group", "second_group")  # the names of their layers
 # Nearly linear up to ten bikes, so that the many stations a few bikes out stay pale.
 _BIKES = Scale("bikes", lambda n: np.arcsinh(n / 10), lambda t: 10 * np.sinh(t), signed=True)
 
 
 @dataclass(frozen=True, eq=False)
 class MapLayer:
-    """`values` is a band of the grid, painted as a surface, or one value a station, as dots."""
+    """`values` is a band of the grid, or has one value for each station or each of `shapes`."""
 
     name: str
     heading: str
     explanation: str
     values: Floats
     colours: ColourScale
+    marked: Floats | None = None  # a band that is +1 or -1 where a difference is beyond doubt
+    shapes: GeoSeries | None = None  # in metres, indexed by name
 
     @property
     def is_surface(self) -> bool:
@@ -43,6 +53,9 @@ def map_layers(
     change: Floats | None = None,
     baseline: str = "",
     rebalancing: pd.DataFrame | None = None,
+    groups: "Groups | None" = None,
+    areas: GeoDataFrame | None = None,
+    walk_m: float = 400,
 ) -> dict[str, MapLayer]:
     """`change` is the log of now over the `baseline` days, less the whole system's change."""
     surface = scene.surface
@@ -60,6 +73,10 @@ def map_layers(
         layers.append(_rebalancing(rebalancing))
     if change is not None:
         layers.append(_change(scene, change, baseline))
+    if groups and groups.share is not None:
+        layers += [_share(scene, groups, groups.share), *_group_means(scene, groups)]
+    if areas is not None:
+        layers += _areas(scene, areas, walk_m)
     return {layer.name: layer for layer in layers}
 
 
@@ -154,6 +171,56 @@ def _change(scene: Scene, log_ratio: Floats, baseline: str) -> MapLayer:
     heading = "Change in rides" if scene.surface.scale.signed else f"Change in {scene.noun}"
     colours = change_scale(scene.visible(log_ratio), "Change beyond the system's own")
     return MapLayer("change", heading, explanation, log_ratio, colours)
+
+
+def _share(scene: Scene, groups: "Groups", share: Floats) -> MapLayer:
+    first, overall = groups.labels[0], groups.system_share
+    explanation = (
+        f"Across the system the share of {first} is {overall:.0%}. It is higher in orange places "
+        "and lower in purple ones, and inside the outlines the difference is beyond doubt."
+    )
+    log_odds = logit(share) - logit(overall)
+    colours = share_scale(scene.visible(log_odds), overall, f"Share of rides: {first}")
+    return MapLayer("share", f"Share of {first}", explanation, log_odds, colours, groups.differs)
+
+
+def _group_means(scene: Scene, groups: "Groups") -> list[MapLayer]:
+    title = f"Typical {scene.noun} per station{scene.per_day}"
+    colours = rides_scale(scene.surface.scale, scene.visible(*groups.means.values()), title)
+    explanation = "Both groups are on one colour scale."
+    return [
+        MapLayer(name, label[:1].upper() + label[1:], explanation, band, colours)
+        for name, (label, band) in zip(GROUPS, groups.means.items(), strict=True)
+    ]
+
+
+def _areas(scene: Scene, table: GeoDataFrame, walk_m: float) -> list[MapLayer]:
+    areas = table[table.geometry.notna()].set_index("area").to_crs(scene.surface.crs)
+    if areas["residents"].notna().any():
+        noun = "rides" if scene.surface.scale.signed else scene.noun
+        use, per, scale = "rides_per_1000_residents", "per 1,000 residents", LOG
+        reach, who, blank = (
+            "residents_within_walk",
+            "Residents",
+            "have too few residents for a rate",
+        )
+    else:
+        noun, use, per, scale = scene.noun, "per_station_day", "per station", scene.surface.scale
+        reach, who, blank = "share_within_walk", "Land", "have no station"
+    rates, shares = (areas[column].to_numpy(float, na_value=np.nan) for column in (use, reach))
+    rates = scale.from_rides(rates)
+    # A business district with few homes would otherwise take most of the colours.
+    known = np.append(rates[np.isfinite(rates)], 0)
+    usual = rides_scale(scale, np.quantile(known, (0, 0.98), method="nearest"), "")
+    ends = scale.to_rides(np.array([usual.low, usual.high])).round(9)
+    title = f"{noun.capitalize()} {per}{scene.per_day}"
+    colours = rides_scale(scale, known, title, (ends[0], ends[1]))
+    walk = chance_scale(f"{who} within {walk_m:,.0f} m of a station")
+    blank, shapes = f"Dark grey areas {blank}.", areas.geometry
+    return [
+        MapLayer("use", "How much the bikes are used", blank, rates, colours, shapes=shapes),
+        MapLayer("reach", f"{who} within a walk", blank, shares, walk, shapes=shapes),
+    ]
 
 
 def _hints(scene: Scene) -> str:

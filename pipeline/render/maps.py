@@ -4,28 +4,33 @@ Ground and water lie below zorder 0, where contextily puts a base map. The surfa
 that, and below whatever geopandas draws.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.colorizer import ColorizingArtist
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path as Outline
 from matplotlib.patheffects import withStroke
 from matplotlib_scalebar.scalebar import ScaleBar
+from scipy.ndimage import gaussian_filter
 from shapely import Geometry
 
 from pipeline.arrays import Flags, Floats
 from pipeline.demand.surface import Surface
 from pipeline.errors import ConfigError
 from pipeline.geo.grid import Bounds
-from pipeline.render.basemap import FRAME, GROUND, OVER_TILES, SHORE, WATER, Frame
-from pipeline.render.labels import STYLES, Name, place_names
+from pipeline.render.basemap import FRAME, GROUND, OVER_TILES, SHORE, WATER, Frame, water_within
+from pipeline.render.labels import CLOSE_UP_M, SUBWAY, Name, Pin, is_close_up, place_names
 from pipeline.render.layers import MapLayer, map_layers
-from pipeline.render.lettering import ALERT, INK, HaloText, Style, font
+from pipeline.render.lettering import ALERT, INK, HaloText, Style, font, printable
+from pipeline.render.overlays import LINES, POINTS, POLYGONS, STREETS, Overlay
 from pipeline.render.scene import SIMULATED, Scene
+from pipeline.render.tiles import lettering_of
 
 HALO, DARK_HALO = "#ffffffc0", "#1f0d38b3"
 
@@ -57,32 +62,41 @@ def plot_layer(
     inch_m: float | None = None,
     *,
     stars: bool = True,
-    taken: tuple[Bounds, ...] = (),
+    pins: tuple[Pin, ...] = (),
 ) -> None:
-    """`inch_m`, the metres to a printed inch, sizes the symbols. Names keep off `taken` ground."""
+    """`inch_m`, the metres to a printed inch, sizes the symbols. The caller draws the `pins`."""
     frame = frame or Frame("", scene.surface.grid.bounds_m)
     inch_m = inch_m or float((frame.size_m / ax.bbox.size).max() * ax.figure.dpi)
     west, south, east, north = frame.bounds_m
     ax.set(xlim=(west, east), ylim=(south, north), aspect="equal", facecolor=GROUND)
     ax.xaxis.set_visible(False)
     ax.yaxis.set_visible(False)
-    ax.spines[:].set(color=FRAME, linewidth=0.7, visible=True)
+    ax.spines[:].set(color=FRAME, linewidth=0.7, visible=True, zorder=4.5)
 
+    spacing_points = 72 * scene.surface.spacing_m / inch_m
+    _plot_ground(ax, scene, layer, frame)
     if layer.is_surface:
         _plot_band(ax, scene, layer)
-    _plot_ground(ax, scene, layer)
-    spacing_points = 72 * scene.surface.spacing_m / inch_m
-    if not layer.is_surface:
+    elif layer.shapes is not None:
+        _plot_areas(ax, layer, layer.shapes)
+    else:
         _plot_dots(ax, scene, layer, spacing_points)
-    elif stars:
+    if layer.is_surface and stars:
         _plot_stars(ax, scene, layer, spacing_points)
+    for overlay in scene.overlays:
+        _plot_overlay(ax, overlay, boldness=float(np.clip(0.7 * CLOSE_UP_M / inch_m, 0.3, 1)))
+    if is_close_up(frame, inch_m):
+        ax.plot(*scene.basemap.subway_m.T, "o", ms=5, mfc=SUBWAY, mec="white", mew=0.7, zorder=3.5)
+    if scene.focus:
+        _plot_focus(ax, scene.focus.shape, frame, inch_m)
+
+    taken = []
     if frame not in scene.basemap.frames[1:]:  # those share the first one's scale
-        taken = (*taken, _plot_scale_bar(ax, scene, frame, inch_m))
-    if scene.simulated:
-        taken = (*taken, _plot_stamp(ax, frame, inch_m))
-    if not scene.tiles:  # which have names of their own
-        for name in place_names(scene.basemap, frame, inch_m, taken):
-            plot_name(ax, scene, layer, name)
+        taken.append(_plot_scale_bar(ax, scene, frame, inch_m))
+    if frame.name or scene.simulated:
+        taken.append(_plot_corner(ax, scene, frame, inch_m))
+    for name in place_names(scene.basemap, frame, inch_m, tuple(taken), pins):
+        _plot_name(ax, scene, layer, name)
 
 
 def opacity(scene: Scene, layer: MapLayer) -> float:
@@ -90,26 +104,29 @@ def opacity(scene: Scene, layer: MapLayer) -> float:
     return OVER_TILES if scene.tiles and layer.is_surface else 1
 
 
-def plot_name(ax: Axes, scene: Scene, layer: MapLayer, name: Name) -> None:
+def _plot_name(ax: Axes, scene: Scene, layer: MapLayer, name: Name) -> None:
     """Light on dark colours, and dark on light."""
     style = name.style.of(name.text)
-    halo = None if name.style == STYLES["water"] and scene.surface.mask else HALO
-    if _is_dark(scene, layer, name.spine_m).mean() > 0.6:
+    halo = None if name.kind == "water" and scene.surface.mask else HALO
+    if name.kind not in ("subway", "site") and _is_dark(scene, layer, name.spine_m).mean() > 0.6:
         style["color"], halo = "white", DARK_HALO
     text = HaloText(*name.centre_m, name.text, ha="center", va="center_baseline", zorder=5, **style)
     text.set(rotation=name.angle, rotation_mode="anchor", in_layout=False)
     if halo:
-        text.set_path_effects([withStroke(linewidth=1.8, foreground=halo)])
+        text.set_path_effects([withStroke(linewidth=0.26 * name.style.points, foreground=halo)])
     ax.add_artist(text)
 
 
 @lru_cache(8)
-def outline(area: Geometry) -> Outline:
+def _outline(area: Geometry) -> Outline:
     # Matplotlib leaves a ring unfilled only if it winds against the ring around it.
-    rings = shapely.get_rings(shapely.orient_polygons(shapely.get_parts(area)))
-    return Outline.make_compound_path(
-        *(Outline(shapely.get_coordinates(ring), closed=True) for ring in rings)
-    )
+    return _path(shapely.get_rings(shapely.orient_polygons(shapely.get_parts(area))))
+
+
+def _path(lines: Any) -> Outline:
+    """One path for many lines or rings, which draws far sooner than one for each."""
+    xy_m, line = shapely.get_coordinates(lines, return_index=True)
+    return Outline(xy_m, np.where(np.diff(line, prepend=-1), Outline.MOVETO, Outline.LINETO))
 
 
 def _extent(bounds: Bounds) -> tuple[float, float, float, float]:
@@ -131,16 +148,61 @@ def _plot_band(ax: Axes, scene: Scene, layer: MapLayer) -> None:
         zorder=0.5,
     )
     if surface.mask:
-        image.set_clip_path(outline(scene.basemap.painted), ax.transData)
+        image.set_clip_path(_outline(scene.basemap.painted), ax.transData)
         image.set_visible(not scene.basemap.painted.is_empty)
+    if layer.marked is not None:
+        smooth = gaussian_filter(np.abs(np.nan_to_num(layer.marked, nan=0.0)).astype(float), 1)
+        marked = scene.basemap.region(smooth - 0.5) & scene.basemap.painted
+        ax.add_artist(PathPatch(_outline(marked), fill=False, ec=INK, lw=0.7, zorder=0.7))
 
 
-def _plot_ground(ax: Axes, scene: Scene, layer: MapLayer) -> None:
-    if scene.tiles:
-        extent = _extent(scene.surface.grid.bounds_m)
-        ax.imshow(scene.tiles.image, extent=extent, origin="upper", aspect="equal", zorder=-1)
-    elif not scene.basemap.water.is_empty:
-        water = PathPatch(outline(scene.basemap.water), fc=WATER, ec=SHORE, lw=0.4, zorder=-1)
+def _plot_areas(ax: Axes, layer: MapLayer, shapes: Sequence[Geometry]) -> None:
+    """Under the water, which trims them to the shore."""
+    areas = PathCollection([_outline(shape) for shape in shapes], linewidths=0, zorder=-2)
+    colorizer = layer.colours.colorizer()
+    areas.set(array=np.ma.masked_invalid(layer.values), cmap=colorizer.cmap, norm=colorizer.norm)
+    ax.add_collection(areas, autolim=False)
+
+
+def _plot_overlay(ax: Axes, overlay: Overlay, boldness: float) -> None:
+    """Lines have a rim of the opposite lightness, to show on both ends of the colour scale."""
+    colour, width = overlay.colour, overlay.width * boldness
+    if len(areas := overlay.shapes(POLYGONS)):
+        path = _outline(shapely.multipolygons(shapely.get_parts(areas.geometry.array)))
+        fill = (colour, 0.55) if overlay.is_filled else "none"
+        ax.add_artist(PathPatch(path, fc=fill, ec=colour, lw=width, joinstyle="round", zorder=0.7))
+    if len(lines := overlay.shapes(LINES)):
+        path, is_faint = _path(lines.geometry.array), colour == STREETS
+        rim, ink = ("#1c232b30", (colour, 0.6)) if is_faint else ("#ffffff90", colour)
+        for edge, points in ((rim, width + 0.55 * boldness), (ink, width)):
+            line = PathPatch(path, fill=False, ec=edge, lw=points, joinstyle="round", snap=False)
+            ax.add_artist(line).set_zorder(0.75 if is_faint else 0.8)
+    if len(marks := overlay.shapes(POINTS)):
+        east, north = shapely.get_coordinates(marks.geometry.array).T
+        ax.plot(east, north, "s", ms=3.6 * boldness**0.7, mfc=colour, mec=INK, mew=0.35, zorder=3.2)
+
+
+def _plot_focus(ax: Axes, shape: Geometry, frame: Frame, inch_m: float) -> None:
+    """Its outline, and a veil over the rest."""
+    shape = shapely.simplify(shape, inch_m / 300)
+    rest = shapely.box(*frame.bounds_m).buffer(inch_m) - shape
+    ax.add_artist(PathPatch(_outline(rest), fc="#ffffff70", lw=0, zorder=4))
+    width = 1.2 if frame.size_m.max() > 5 * inch_m else 0.7
+    edge = PathPatch(_outline(shape), fill=False, ec=INK, lw=width, joinstyle="round", zorder=4)
+    edge.set_path_effects([withStroke(linewidth=2 * width, foreground=HALO)])
+    ax.add_artist(edge)
+
+
+def _plot_ground(ax: Axes, scene: Scene, layer: MapLayer, frame: Frame) -> None:
+    if tiles := scene.tiles:
+        bounds_m = frame.bounds_m if frame.bounds_m in tiles.towns else scene.surface.grid.bounds_m
+        image = tiles.towns.get(bounds_m, tiles.image)
+        place: dict[str, Any] = {"extent": _extent(bounds_m), "origin": "upper", "aspect": "equal"}
+        ax.imshow(image, interpolation="bilinear", zorder=-1, **place)
+        if layer.is_surface:
+            ax.imshow(lettering_of(image), interpolation="bilinear", zorder=0.6, **place)
+    elif not (shore := water_within(scene.surface, frame.bounds_m)).is_empty:
+        water = PathPatch(_outline(shore), fc=WATER, ec=SHORE, lw=0.4, zorder=-1)
         if layer.is_surface and not scene.surface.mask:
             water.set(fill=False, edgecolor="#1a1f26c0", zorder=0.6)
             water.set_path_effects([withStroke(linewidth=1.2, foreground="#ffffff60")])
@@ -148,7 +210,7 @@ def _plot_ground(ax: Axes, scene: Scene, layer: MapLayer) -> None:
 
 
 def _plot_stars(ax: Axes, scene: Scene, layer: MapLayer, spacing_points: float) -> None:
-    points, xy_m = float(np.clip(0.55 * spacing_points, 0.5, 9.5)), scene.stations_m
+    points, xy_m = float(np.clip(0.55 * spacing_points, 0.5, 8.5)), scene.stations_m
     if points > 6.5:
         ax.plot(*xy_m.T, "*", ms=points, mfc="white", mec=INK, mew=0.45, zorder=3)
         return
@@ -185,7 +247,8 @@ def _is_dark(scene: Scene, layer: MapLayer, xy_m: Floats) -> Flags:
     cells = scene.surface.grid.cells(xy_m)
     beneath = layer.colours.colours[layer.colours.levels(layer.values[cells])]
     darkness = (255 - beneath @ (0.299, 0.587, 0.114)) * opacity(scene, layer)
-    return np.asarray(scene.surface.shown[cells] & (darkness > 120))
+    is_veiled = scene.focus is not None and ~shapely.intersects_xy(scene.focus.shape, xy_m)
+    return np.asarray(scene.surface.shown[cells] & (darkness * (1 - 0.44 * is_veiled) > 120))
 
 
 def _plot_scale_bar(ax: Axes, scene: Scene, frame: Frame, inch_m: float) -> Bounds:
@@ -226,20 +289,20 @@ def _plot_scale_bar(ax: Axes, scene: Scene, frame: Frame, inch_m: float) -> Boun
     return corners[corner]
 
 
-def _plot_stamp(ax: Axes, frame: Frame, inch_m: float) -> Bounds:
-    """Inside the frame, so that it survives a crop. Returns the ground that it takes."""
-    style = Style(float(np.clip(3.4 * frame.size_m[0] / inch_m, 6, 15)), "white", "SemiBold")
-    ax.annotate(
-        SIMULATED,
-        (0, 1),
-        (1.2, -1.2),
-        xycoords="axes fraction",
-        textcoords="offset fontsize",
-        va="top",
-        bbox={"boxstyle": "square,pad=0.5", "facecolor": ALERT, "linewidth": 0},
-        zorder=9,
-        **style.of(SIMULATED),
-    )
+def _plot_corner(ax: Axes, scene: Scene, frame: Frame, inch_m: float) -> Bounds:
+    """The stamp of simulated trips, inside the frame so that it survives a crop, and the town's
+    name. Returns the ground that they take."""
+    inches = frame.size_m[0] / inch_m
+    stamp = Style(float(np.clip(3.4 * inches, 6, 15)), "white", "SemiBold")
+    town = Style(float(np.clip(4 * inches, 6, 10)), face="SemiBold")
+    name = town.shorten(printable(frame.name), inches - 0.2)
+    tags = [(SIMULATED * scene.simulated, stamp, ALERT), (name, town, HALO)]
+    right = down = 0.0
+    for text, style, colour in (tag for tag in tags if tag[0]):
+        offset = (0.9 * style.points, -0.9 * style.points - 72 * down)
+        box = {"boxstyle": "square,pad=0.4", "facecolor": colour, "linewidth": 0}
+        place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
+        ax.annotate(text, (0, 1), offset, va="top", bbox=box, zorder=9, **place, **style.of(text))
+        right, down = max(right, style.width(text) + 1.5 * style.em), down + 2.4 * style.em
     west, _, _, north = frame.bounds_m
-    width = style.width(SIMULATED) + 2 * style.em
-    return west, north - 3 * style.em * inch_m, west + width * inch_m, north
+    return west, north - down * inch_m, west + right * inch_m, north

@@ -13,11 +13,14 @@ from matplotlib.axes import Axes
 from matplotlib.colorizer import ColorizingArtist
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 from matplotlib.transforms import Affine2D
 
-from pipeline.render.basemap import FRAME, GROUND, WATER
-from pipeline.render.colours import ColourScale
+from pipeline.arrays import Floats
+from pipeline.render.basemap import FRAME, GROUND, WATER, Frame, page_scale, water_within
+from pipeline.render.colours import UNKNOWN, ColourScale
 from pipeline.render.files import DPI
+from pipeline.render.labels import SUBWAY, is_close_up
 from pipeline.render.layers import MapLayer
 from pipeline.render.lettering import (
     BODY,
@@ -33,10 +36,14 @@ from pipeline.render.lettering import (
     printable,
 )
 from pipeline.render.maps import opacity, plot_layer
+from pipeline.render.overlays import LINES, POINTS, STREETS
 from pipeline.render.scene import Scene
 
 MARGIN, GUTTER, COLUMN = 0.28, 0.24, 2.25
 BESIDE = MARGIN + COLUMN + GUTTER  # where a map starts, beside the column of text
+GAP, CAPTION = 0.14, 0.22  # between small maps, and above each
+PAPERS = {"a4": (210 / 25.4, 297 / 25.4), "letter": (8.5, 11)}
+UNPRINTABLE = 0.15  # added to each margin on paper
 SERIES = replace(LABEL, colour=MUTED)
 
 
@@ -49,6 +56,7 @@ class Key:
     fill: str
     edge: str = INK
     points: float = 8.5
+    rim: float = 0.5
 
 
 class Page(Figure):
@@ -68,20 +76,36 @@ class Page(Figure):
         return ax
 
     def finish(self, width: float, height: float) -> Figure:
-        self.set_size_inches(np.round(np.array([width, height]) * 50) / 50)  # whole pixels
-        self._to_fractions.scale(*(1, -1) / self.get_size_inches()).translate(0, 1)
+        size = np.round(np.array([width, height]) * 50) / 50  # whole pixels
+        if self.scene.page:
+            size = self._fit_paper(size, np.array(PAPERS[self.scene.page]))
+        self.set_size_inches(size)
+        self._to_fractions.scale(*(1, -1) / size).translate(0, 1)
         for ax, box in self._boxes.items():
             (left, top), (right, bottom) = self._to_fractions.transform(np.reshape(box, (2, 2)))
             ax.set_position((left, bottom, right - left, top - bottom))
         return self
+
+    def _fit_paper(self, size: Floats, upright: Floats) -> Floats:
+        """Turn the paper to suit the page, and scale the page to fill it, lettering and all."""
+        zooms = [((paper - 2 * UNPRINTABLE) / size).min() for paper in (upright, upright[::-1])]
+        paper, zoom = upright if zooms[0] >= zooms[1] else upright[::-1], max(zooms)
+        self._to_fractions.scale(zoom).translate(*(paper - zoom * size) / 2)
+        for text in self.findobj(Text):
+            text.set_fontsize(zoom * float(text.get_fontsize()))
+        for line in self.findobj(Line2D):
+            line.set_markersize(zoom * line.get_markersize())
+        return paper
 
     def write(
         self, x: float, baseline: float, text: str, style: Style, align: str = "left"
     ) -> None:
         self.text(x, baseline, text, transform=self._inches, ha=align, **style.of(text))
 
-    def paragraph(self, x: float, top: float, text: str, style: Style, width: float) -> float:
-        for line in style.wrap(text, width):
+    def paragraph(
+        self, x: float, top: float, text: str, style: Style, width: float, most_lines: int = 12
+    ) -> float:
+        for line in style.wrap(text, width, most_lines):
             self.write(x, top + style.em * (style.leading / 2 + 0.36), line, style)
             top += style.em * style.leading
         return top
@@ -137,7 +161,7 @@ class Page(Figure):
     def keys(self, top: float, keys: Sequence[Key]) -> float:
         for key in keys:
             mark = {"marker": key.marker, "ms": key.points, "mfc": key.fill, "mec": key.edge}
-            self.line([MARGIN + 0.1], [top + 0.078], mew=0.5, **mark)
+            self.line([MARGIN + 0.1], [top + 0.078], mew=key.rim, **mark)
             top = self.paragraph(MARGIN + 0.3, top, key.text, BODY, COLUMN - 0.3) + 0.05
         return top
 
@@ -145,7 +169,7 @@ class Page(Figure):
         """The words at the top left of a single map."""
         scene = self.scene
         y = self.paragraph(
-            MARGIN, MARGIN - 0.03, scene.title or "Bike-share demand", SERIES, COLUMN
+            MARGIN, MARGIN - 0.03, scene.subject or "Bike-share demand", SERIES, COLUMN
         )
         y = self.paragraph(MARGIN, y + 0.03, self.heading, HEADING, COLUMN) + 0.09
         for line in scene.when:
@@ -157,17 +181,21 @@ class Page(Figure):
         return y + 0.22
 
     def finish_column(self, y: float, map_width: float, map_height: float) -> Figure:
-        """The small print ends level with the map, if the column leaves room."""
-        texts = (self.scene.totals, *self.scene.credits)
+        """The small print ends level with the map, or goes under it if the column is full."""
+        texts, bottom = (self.scene.totals, *self.scene.credits), MARGIN + map_height
         lines = [line for text in texts for line in SMALL.wrap(text, COLUMN)]
-        y = max(y + 0.15, MARGIN + map_height + 0.03 - len(lines) * SMALL.em * SMALL.leading)
-        for line in lines:
-            y = self.paragraph(MARGIN, y, line, SMALL, COLUMN + 0.1)
-        return self.finish(BESIDE + map_width + MARGIN, y - 0.03 + MARGIN)
+        top = bottom + 0.03 - len(lines) * SMALL.em * SMALL.leading
+        if top < y + 0.1 and map_width > 4:
+            end = self.paragraph(BESIDE, bottom + 0.08, _sentences(texts), SMALL, map_width)
+        else:
+            end = max(top, y + 0.1)
+            for line in lines:
+                end = self.paragraph(MARGIN, end, line, SMALL, COLUMN + 0.1)
+        return self.finish(BESIDE + map_width + MARGIN, max(end, y) - 0.03 + MARGIN)
 
     def header(self, width: float) -> float:
         """The words above several panels."""
-        y = self.paragraph(MARGIN, MARGIN - 0.06, self.scene.title or "", SERIES, width)
+        y = self.paragraph(MARGIN, MARGIN - 0.06, self.scene.subject or "", SERIES, width)
         y = self.paragraph(MARGIN, y, self.heading, HEADING, width) + 0.06
         return self.paragraph(MARGIN, y, " · ".join(self.scene.when), SUBHEADING, width) + 0.16
 
@@ -175,8 +203,7 @@ class Page(Figure):
         scene, y = self.scene, top + 0.15
         self.rule(top + 0.08, width)
         for sentences in ([remark, *scene.surface.notes], [scene.totals, *scene.credits]):
-            text = " ".join(f"{each.rstrip('. ')}." for each in sentences if printable(each))
-            y = self.paragraph(MARGIN, y, text, SMALL, width)
+            y = self.paragraph(MARGIN, y, _sentences(sentences), SMALL, width)
         return self.finish(width + 2 * MARGIN, y + MARGIN - 0.06)
 
     def _repr_png_(self) -> bytes:
@@ -185,17 +212,40 @@ class Page(Figure):
         return png.getvalue()
 
 
-def map_keys(scene: Scene, layer: MapLayer) -> list[Key]:
-    """The symbols that a map of this layer shows."""
-    surface = scene.surface
+def map_keys(scene: Scene, layer: MapLayer, frame: Frame | None = None) -> list[Key]:
+    """The symbols that a page's one map shows."""
+    surface, basemap = scene.surface, scene.basemap
+    frame, size_m = (frame, frame.size_m) if frame else (basemap.frames[0], basemap.size_m)
     keys = [
         Key("Station", "*", "white") if layer.is_surface else Key("Station", "o", "white", points=6)
     ]
+    if is_close_up(frame, page_scale(size_m)) and frame.holds(basemap.subway_m).any():
+        keys.append(Key("Subway stop", "o", SUBWAY, "white", 6))
+    if scene.focus:
+        keys.append(Key(f"{scene.focus.name}; paler outside", "s", "none", rim=1.2))
+    for overlay in scene.overlays:
+        if overlay.dimension == POINTS:
+            keys.append(Key(overlay.name, "s", overlay.colour, points=4.5))
+        elif overlay.dimension == LINES:
+            colour = RULE if overlay.colour == STREETS else overlay.colour
+            keys.append(Key(overlay.name, "_", colour, colour, 10, max(overlay.width, 0.8)))
+        else:
+            fill = overlay.colour if overlay.is_filled else "none"
+            keys.append(Key(overlay.name, "s", fill, overlay.colour))
+    if layer.is_surface and np.isnan(layer.values[surface.shown]).any():
+        keys.append(Key("No baseline", "s", UNKNOWN, FRAME))
     if scene.tiles or (layer.is_surface and not surface.mask):
         return keys
-    if layer.is_surface:
+    if layer.is_surface and surface.geography.water.is_empty:
+        keys.append(Key("Away from the stations", "s", GROUND, FRAME))
+    elif layer.is_surface and (surface.inside_m < 0).any():
         keys.append(Key(f"Over {surface.reach_m:,.0f} m from a station", "s", GROUND, FRAME))
-    return keys if scene.basemap.water.is_empty else [*keys, Key("Water", "s", WATER, FRAME)]
+    is_dry = water_within(surface, frame.bounds_m).is_empty
+    return keys if is_dry else [*keys, Key("Water", "s", WATER, FRAME)]
+
+
+def _sentences(texts: Sequence[str]) -> str:
+    return " ".join(f"{text.rstrip('. ')}." for text in texts if printable(text))
 
 
 def _spaced(colours: ColourScale, length: float) -> list[str]:

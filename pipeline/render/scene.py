@@ -3,14 +3,20 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pipeline.arrays import Floats
 from pipeline.counts.window import Window
 from pipeline.demand.surface import Surface
-from pipeline.render.basemap import Basemap
+from pipeline.render.basemap import Basemap, page_scale
+from pipeline.render.labels import is_close_up
+from pipeline.render.overlays import Overlay
 from pipeline.render.tiles import Tiles
+
+if TYPE_CHECKING:
+    from pipeline.analysis.focus import Focus
 
 SIMULATED = "Simulated trips"
 
@@ -24,10 +30,14 @@ class Scene:
     simulated: bool = False
     colour_range: tuple[float, float] | None = None  # in rides
     tiles: Tiles | None = None
+    overlays: tuple[Overlay, ...] = ()
+    focus: "Focus | None" = None
+    page: str | None = None  # "a4" or "letter"; otherwise each figure takes the size it needs
 
     @cached_property
     def basemap(self) -> Basemap:
-        return Basemap(self.surface)
+        focus = self.focus.shape if self.focus else None
+        return Basemap(self.surface, self.overlays, focus, has_tiles=bool(self.tiles))
 
     @property
     def stations_m(self) -> Floats:
@@ -35,7 +45,7 @@ class Scene:
 
     @property
     def inside_m(self) -> Floats:
-        return self.basemap.inside_m
+        return self.surface.inside_m
 
     def visible(self, *bands: Floats) -> Floats:
         """The values in the painted cells, or in all cells if none of those has a value."""
@@ -72,8 +82,29 @@ class Scene:
 
     @property
     def system(self) -> str:
-        """A name for headings, if one is known."""
-        return self.title or ("Citi Bike" if self.source.startswith("Citi Bike") else "")
+        """A name for headings: the title, the operator or the largest town, if one is known."""
+        if self.title or self.source.startswith("Citi Bike"):
+            return self.title or "Citi Bike"
+        frames, geography = self.basemap.frames, self.surface.geography
+        places = (
+            p for p in geography.places if any(f.holds(np.array([p.xy_m]))[0] for f in frames)
+        )
+        return "" if geography.is_new_york else next((place.name for place in places), "")
+
+    @property
+    def subject(self) -> str:
+        """What stands above a figure's heading."""
+        return " · ".join(filter(None, [self.title, self.focus.name if self.focus else None]))
+
+    @property
+    def advice(self) -> str:
+        """For whoever makes the maps, where they would gain by a base map."""
+        if self.tiles or not self.surface.geography.water.is_empty:
+            return ""
+        return (
+            "No shoreline is known here, so only ground among the stations is painted. For streets "
+            "add `map: {tiles: OpenStreetMap.Mapnik}`, or for a shore `map: {land: FILE}`."
+        )
 
     @property
     def is_cropped(self) -> bool:
@@ -82,7 +113,7 @@ class Scene:
 
     @property
     def totals(self) -> str:
-        stations = self.surface.stations
+        stations = self.surface.stations[self.focus.inside] if self.focus else self.surface.stations
         rides = f"{stations['count'].sum():,.0f} {self.noun}"
         if self.surface.measure == "net" and {"returns", "departures"} <= set(stations):
             rides = (
@@ -90,6 +121,8 @@ class Scene:
             )
         days = f" over {self.days:,} days" if self.days > 1 else ""
         total = f"{rides}{days} at {len(stations):,} stations"
+        if self.focus:
+            return f"{total} in {self.focus.name}"
         return f"Citywide, not only this map: {total}" if self.is_cropped else total
 
     @property
@@ -98,9 +131,19 @@ class Scene:
         if self.simulated:
             trips = f"{SIMULATED}, not real rides"
         tiles = f"Base map: {self.tiles.credit}" if self.tiles else ""
-        return tuple(filter(None, [trips, tiles, self.surface.geography.credit]))
+        return tuple(
+            filter(None, [trips, tiles, self.surface.geography.credit, self._names_credit])
+        )
+
+    @property
+    def _names_credit(self) -> str:
+        geography, basemap = self.surface.geography, self.basemap
+        if not geography.is_new_york:
+            return "Place names: GeoNames" if geography.places else ""
+        is_close = is_close_up(basemap.frames[0], page_scale(basemap.size_m))
+        return "Places: GeoNames. Subway stops: MTA" if is_close and not self.tiles else ""
 
     def caption(self, heading: str) -> str:
         """One line that names a figure, for its file's metadata."""
         stamp = SIMULATED if self.simulated else None
-        return ", ".join(filter(None, [stamp, self.title, heading, *self.when]))
+        return ", ".join(filter(None, [stamp, self.subject, heading, *self.when]))

@@ -1,6 +1,6 @@
-"""Candidate sites, ranked, over the map of typical rides."""
+"""Numbered sites over the map of typical rides: ranked candidates, or the stations of a plan."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,99 +8,170 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pipeline.arrays import Floats, Ints
-from pipeline.render.basemap import Frame
-from pipeline.render.figures import single_scale
+from pipeline.arrays import Floats
+from pipeline.render.basemap import Frame, page_scale
 from pipeline.render.layers import MapLayer
-from pipeline.render.lettering import BODY, FIGURES, INK, LABEL, Style, printable
+from pipeline.render.lettering import BODY, FIGURES, INK, LABEL, SMALL, Style, printable
 from pipeline.render.maps import plot_layer
 from pipeline.render.page import BESIDE, COLUMN, MARGIN, Key, Page, map_keys
 from pipeline.render.scene import Scene
 
-NUMBERED, MOST_DRAWN = 10, 100
-SITE, BADGE_POINTS = "#19d3c5", 12.5
-RANK = Style(7, "white", "SemiBold")
+NUMBERED, MOST_DRAWN = 10, 100  # of the candidates
+MOST_LISTED = 20  # of a plan's sites, beside the map
+SITE, BADGE_POINTS, CROWDED = "#19d3c5", 12.5, 50  # past so many, badges are smaller
+NAME_COLUMNS = ("name", "site", "site_name", "label", "address", "location", "site_id", "id")
+RANK, NAME = Style(7, INK, "SemiBold"), Style(7.4, leading=1.2)
 
 
 def draw_sites(scene: Scene, layer: MapLayer, sites: pd.DataFrame) -> Figure:
-    """Of many sites only the best are drawn, since all of them would hide the map."""
+    """The rows of sites.csv. Of many only the best are drawn, since all would hide the map."""
     page, frame = Page(scene, "Candidate sites"), Frame("", scene.surface.grid.bounds_m)
-    inch_m = single_scale(frame.size_m)
-    sites = sites.sort_values("expected", ascending=False, kind="stable")
-    xy_m = scene.surface.grid.projection.to_metres(sites["longitude"], sites["latitude"])
-    on_map, doubtful = frame.holds(xy_m), sites["extrapolated"].to_numpy(bool)
+    sites = sites.sort_values("rank", kind="stable")
+    xy_m, is_ranked = _metres(scene, sites), sites["rank"].notna().to_numpy()
+    on_map, best = frame.holds(xy_m), sites[is_ranked][:NUMBERED]
     drawn = np.flatnonzero(on_map)[:MOST_DRAWN]
+    ax = _plot_numbered(page, layer, frame, best, best["rank"])
 
-    ax = page.axes_at(BESIDE, MARGIN, *frame.size_m / inch_m)
-    top = np.flatnonzero(on_map[:NUMBERED])
-    badges_m = badge_positions(xy_m[top], frame, inch_m * BADGE_POINTS / 72)
-    taken = tuple((*xy - 0.1 * inch_m, *xy + 0.1 * inch_m) for xy in badges_m)
-    plot_layer(ax, scene, layer, frame, inch_m, taken=taken)
-    keys = [Key(_tally(len(drawn), int(on_map.sum()), len(sites)), "o", SITE, points=6)]
-    _plot_marks(ax, xy_m[drawn[~doubtful[drawn]]], keys[0])
-    if doubtful[drawn].any():
-        keys.append(Key("Extrapolated: trust it less", "D", "white", points=5))
-        _plot_marks(ax, xy_m[drawn[doubtful[drawn]]], keys[1])
-    _plot_badges(ax, xy_m[top], badges_m, top + 1)
-
+    keys = [Key(_tally(len(drawn), int(on_map.sum()), len(sites)), "o", SITE, points=5.5)]
+    _plot_marks(ax, xy_m[drawn[is_ranked[drawn]]], keys[0])
+    if not is_ranked.all():
+        text = f"{(~is_ranked).sum():,} not ranked: in water, or beyond what the data supports"
+        keys.append(Key(text, "X", "white", points=6.5))
+        _plot_marks(ax, xy_m[drawn[~is_ranked[drawn]]], keys[1])
     y = page.start_column(
-        f"Ranked by expected {scene.noun}. A new station takes some rides from its neighbours, "
-        "so these are not all new rides."
+        f"Ranked by expected {scene.noun}{scene.per_day}, each site taken alone. A new station "
+        "takes some rides from its neighbours, so not all of its rides are new."
     )
-    y = page.upright_bar(y, layer, 1.9)
-    remarks = np.select([~on_map, doubtful], ["off the map", "extrapolated"], "")
-    y = _write_ranking(
-        page,
-        y + 0.15,
-        f"Expected {scene.noun}{scene.per_day}",
-        sites["expected"][:NUMBERED],
-        remarks,
+    columns = {"expected": "Expected", "new_rides": "New"}
+    y = _write_list(page, y, best, best["rank"], {c: columns[c] for c in columns if c in best})
+    return _finish(page, y, layer, frame, keys)
+
+
+def draw_plan(
+    scene: Scene,
+    layer: MapLayer,
+    plan: pd.DataFrame,
+    goal: str = "rides",
+    neighbours: pd.DataFrame | None = None,
+) -> Figure:
+    """The rows of plan.csv and of neighbours.csv, framed on the new stations."""
+    page = Page(scene, f"{len(plan):,} new station{'s' * (len(plan) != 1)}")
+    frame = _around(_metres(scene, plan), scene)
+    ax = _plot_numbered(page, layer, frame, plan, plan["order"])
+    keys = []
+    if neighbours is not None and len(losing := neighbours[neighbours["share_lost"] >= 0.05]):
+        keys.append(Key("Station that loses 5% of its rides or more", "o", "none", SITE, 7, rim=1))
+        _plot_marks(ax, _metres(scene, losing), keys[0])
+    gain = "residents within a walk" if goal == "residents" else f"{scene.noun}{scene.per_day}"
+    y = page.start_column(
+        f"Chosen together to add the most {gain}, each allowing for the others and for the "
+        "stations already there."
     )
-    y = page.keys(y, [*keys, *map_keys(scene, layer)])
-    return page.finish_column(y, *frame.size_m / inch_m)
+    listed = plan[:MOST_LISTED]
+    column = {"new_residents": "Residents"} if goal == "residents" else {"new_rides": "New"}
+    y = _write_list(page, y, listed, listed["order"], column)
+    if len(plan) > len(listed):
+        y = page.paragraph(MARGIN, y, f"plan.csv lists all {len(plan):,}.", BODY, COLUMN)
+    return _finish(page, y, layer, frame, keys)
 
 
 def badge_positions(xy_m: Floats, frame: Frame, diameter_m: float) -> Floats:
-    """For each point in turn, the nearest spot for a badge that hides no point and no badge."""
+    """Each point itself, or else the nearest spot where a badge hides no other point or badge."""
     turns = np.radians(np.arange(45, -315, -30))
-    offsets = np.vstack([r * np.column_stack([np.cos(turns), np.sin(turns)]) for r in range(1, 8)])
-    inner = replace(frame, bounds_m=tuple(frame.bounds_m + diameter_m * np.array([1, 1, -1, -1])))
-    taken = xy_m
-    for point in xy_m:
-        spots = point + offsets * diameter_m * 1.1
-        room = np.linalg.norm(spots[:, None] - taken, axis=2).min(axis=1)
-        taken = np.vstack(
-            [taken, spots[np.argmax((room >= diameter_m * 1.08) & inner.holds(spots))]]
-        )
-    return taken[len(xy_m) :]
+    ring = 1.1 * diameter_m * np.column_stack([np.cos(turns), np.sin(turns)])
+    offsets = np.vstack([(0, 0), *(radius * ring for radius in range(1, 8))])
+    inset = frame.bounds_m + 0.6 * diameter_m * np.array([1, 1, -1, -1])
+    inner, badges = replace(frame, bounds_m=tuple(inset)), xy_m[:0]
+    for index, point in enumerate(xy_m):
+        spots, taken = point + offsets, np.vstack([np.delete(xy_m, index, axis=0), badges])
+        room = np.linalg.norm(spots[:, None] - taken, axis=2).min(axis=1, initial=np.inf)
+        is_free = (room >= 1.05 * diameter_m) & inner.holds(spots)
+        badges = np.vstack([badges, spots[is_free.argmax()]])
+    return badges
+
+
+def _metres(scene: Scene, table: pd.DataFrame) -> Floats:
+    degrees = table[["longitude", "latitude"]].to_numpy(float)
+    return scene.surface.grid.projection.to_metres(*degrees.T)
+
+
+def _around(xy_m: Floats, scene: Scene) -> Frame:
+    """The sites with their surroundings, in a shape that suits a page."""
+    whole = Frame("", scene.surface.grid.bounds_m)
+    if not len(xy_m):
+        return whole
+    low, high = xy_m.min(axis=0), xy_m.max(axis=0)
+    size_m = 1.15 * (high - low) + 1600
+    half_m = np.maximum(size_m, size_m[::-1] * (0.62, 1.2)) / 2
+    south_west = np.maximum((low + high) / 2 - half_m, np.minimum(whole.bounds_m[:2], low - 300))
+    north_east = np.minimum((low + high) / 2 + half_m, np.maximum(whole.bounds_m[2:], high + 300))
+    return Frame("", (*south_west, *north_east))
+
+
+def _own_names(sites: pd.DataFrame) -> list[str]:
+    columns = {str(column).casefold().replace(" ", "_"): column for column in sites}
+    for name in NAME_COLUMNS:
+        if name in columns:
+            return [printable(text) for text in sites[columns[name]].astype("string").fillna("")]
+    return [""] * len(sites)
+
+
+def _plot_numbered(
+    page: Page, layer: MapLayer, frame: Frame, sites: pd.DataFrame, numbers: pd.Series
+) -> Axes:
+    inch_m, xy_m = page_scale(frame.size_m), _metres(page.scene, sites)
+    on_map, shrink = frame.holds(xy_m), 1 if len(sites) <= CROWDED else 0.72
+    xy_m, names = xy_m[on_map], np.array(_own_names(sites), object)[on_map]
+    badges_m = badge_positions(xy_m, frame, inch_m * shrink * BADGE_POINTS / 72)
+    names[MOST_LISTED if len(sites) <= CROWDED else 0 :] = ""
+    ax = page.axes_at(BESIDE, MARGIN, *frame.size_m / inch_m)
+    plot_layer(
+        ax, page.scene, layer, frame, inch_m, pins=tuple(zip(names, *badges_m.T, strict=True))
+    )
+
+    leaders = np.stack([xy_m, badges_m, np.full_like(xy_m, np.nan)], axis=1).reshape(-1, 2)
+    for colour, width in (("white", 1.6), (INK, 0.7)):
+        ax.plot(*leaders.T, color=colour, lw=width, zorder=5.5)
+    _plot_marks(ax, xy_m, Key("", "o", SITE, points=4))
+    ax.plot(*badges_m.T, "o", ms=shrink * BADGE_POINTS, mfc=SITE, mec=INK, mew=0.7, zorder=7)
+    style = replace(RANK, points=RANK.points * shrink**1.4).of("")
+    for number, xy in zip(numbers[on_map], badges_m, strict=True):
+        ax.text(xy[0], xy[1], str(number), ha="center", va="center_baseline", zorder=8, **style)
+    return ax
 
 
 def _plot_marks(ax: Axes, xy_m: Floats, key: Key) -> None:
     ax.plot(
-        *xy_m.T, key.marker, ms=0.85 * key.points, mfc=key.fill, mec=key.edge, mew=0.5, zorder=6
+        *xy_m.T, key.marker, ms=0.85 * key.points, mfc=key.fill, mec=key.edge, mew=key.rim, zorder=6
     )
 
 
-def _plot_badges(ax: Axes, xy_m: Floats, badges_m: Floats, ranks: Ints) -> None:
-    leaders = np.stack([xy_m, badges_m, np.full_like(xy_m, np.nan)], axis=1).reshape(-1, 2)
-    for colour, width in (("white", 1.6), (INK, 0.7)):
-        ax.plot(*leaders.T, color=colour, lw=width, zorder=5.5)
-    ax.plot(*badges_m.T, "o", ms=BADGE_POINTS, mfc=INK, mec="white", mew=0.7, zorder=7)
-    for rank, (east, north) in zip(ranks, badges_m, strict=True):
-        ax.text(east, north, str(rank), ha="center", va="center_baseline", zorder=8, **RANK.of(""))
-
-
-def _write_ranking(
-    page: Page, top: float, title: str, values: Sequence[float], remarks: Iterable[str]
+def _write_list(
+    page: Page, y: float, sites: pd.DataFrame, numbers: pd.Series, columns: Mapping[str, str]
 ) -> float:
-    y = page.paragraph(MARGIN, top, title, LABEL, COLUMN) + 0.14
-    for rank, (value, remark) in enumerate(zip(values, remarks, strict=False), 1):
-        page.line([MARGIN + 0.1], [y], marker="o", ms=BADGE_POINTS, mfc=INK, mew=0)
-        page.write(MARGIN + 0.1, y + 0.035, str(rank), RANK, "center")
-        page.write(MARGIN + 0.62, y + 0.04, f"{value:,.1f}".replace("-", "−"), FIGURES, "right")
-        page.write(MARGIN + 0.74, y + 0.04, BODY.shorten(printable(remark), COLUMN - 0.74), BODY)
-        y += 0.195
+    """A row for each site: its number, its name, and a figure under each heading."""
+    rights = MARGIN + COLUMN - 0.4 * np.arange(len(columns))[::-1]
+    page.write(MARGIN, y + 0.05, "Site", LABEL)
+    for right, heading in zip(rights, columns.values(), strict=True):
+        page.write(right, y + 0.05, heading, SMALL, "right")
+    y += 0.13
+    rows = sites.to_dict("records")
+    for number, name, row in zip(numbers, _own_names(sites), rows, strict=True):
+        page.line([MARGIN + 0.09], [y + 0.09], marker="o", ms=BADGE_POINTS - 1, mfc=SITE, mew=0)
+        page.write(MARGIN + 0.09, y + 0.125, str(number), RANK, "center")
+        for right, column in zip(rights, columns, strict=True):
+            text = f"{row[column]:,.{int(abs(row[column]) < 100)}f}".replace("-", "−")
+            page.write(right, y + 0.128, text if pd.notna(row[column]) else "", FIGURES, "right")
+        name = name or f"Near {row.get('nearest_station') or 'a station'}"
+        end = page.paragraph(MARGIN + 0.24, y + 0.028, name, NAME, rights[0] - MARGIN - 0.6, 2)
+        y = max(end + 0.035, y + 0.185)
     return y + 0.05
+
+
+def _finish(page: Page, y: float, layer: MapLayer, frame: Frame, keys: list[Key]) -> Figure:
+    y = page.level_bar(MARGIN, y + 0.1, layer, COLUMN)
+    y = page.keys(y + 0.08, [*keys, *map_keys(page.scene, layer, frame)])
+    return page.finish_column(y, *frame.size_m / page_scale(frame.size_m))
 
 
 def _tally(drawn: int, on_map: int, total: int) -> str:

@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,16 +20,18 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from pipeline.demand.surface import Surface
 from pipeline.errors import ConfigError
-from pipeline.geo.grid import Grid
+from pipeline.geo.grid import Bounds, Grid
 from pipeline.progress import advance, log
+from pipeline.render.basemap import Basemap, page_scale
 
 KEY_VARIABLE, HIDDEN = "PIPELINE_TILE_KEY", "REDACTED"
 USER_AGENT = "bikeshare-demand-maps (static maps of bike-share demand)"
 MOST_TILES = 64
 TILE = 256  # pixels a side
-SHARPNESS = 1100  # the fewest pixels wanted along the map's long side
-LONG_SIDE = 1800  # pixels in the warped image
+MOST_PER_INCH = 150  # of a tile's pixels: any more, and its street names print too small to read
+LONG_SIDE = 1500  # pixels in the warped image
 FRESH_S = 30 * 86_400
 
 Pixels = NDArray[np.uint8]
@@ -42,9 +45,12 @@ class Unusable(Exception):
 class Tiles:
     image: Pixels  # RGB rows that cover the grid's bounds exactly
     credit: str
+    towns: Mapping[Bounds, Pixels]  # a sharper image for each frame, if there are several
 
 
-def fetch_tiles(spec: str, grid: Grid, cache: Path | None, timeout_s: float = 10) -> Tiles | None:
+def fetch_tiles(
+    spec: str, surface: Surface, cache: Path | None, timeout_s: float = 10
+) -> Tiles | None:
     """`spec` is a provider's name, a {z}/{x}/{y} URL or a raster file.
 
     A mistake in `spec` is an error. A service or file that fails only costs the base map: there
@@ -52,18 +58,38 @@ def fetch_tiles(spec: str, grid: Grid, cache: Path | None, timeout_s: float = 10
     """
     is_file = "://" not in spec and (os.sep in spec or os.path.isfile(spec))  # noqa: PTH113
     provider = None if is_file else _provider(spec)
-    try:
+    grid, basemap = surface.grid, Basemap(surface)
+    folder = cache and cache / "tiles"
+
+    def picture(part: Grid, inch_m: float) -> tuple[Pixels, str]:
         if provider is None:
-            return _from_file(Path(spec), grid)
-        image, transform = _mosaic(provider, grid, cache and cache / "tiles", timeout_s)
-        return Tiles(
-            _warped(np.moveaxis(image, 2, 0), transform, "EPSG:3857", grid), provider.attribution
-        )
+            return _from_file(Path(spec), part)
+        image, transform = _mosaic(provider, _covering(part, inch_m, provider), folder, timeout_s)
+        return _warped(np.moveaxis(image, 2, 0), transform, "EPSG:3857", part), provider.attribution
+
+    try:
+        whole = picture(grid, page_scale(np.array(grid.shape[::-1]) * grid.cell_m))
+        inch_m = page_scale(basemap.size_m)
+        towns = {
+            frame.bounds_m: picture(Grid.covering(grid.projection, frame.bounds_m, 10**10), inch_m)[
+                0
+            ]
+            for frame in basemap.frames
+            if len(basemap.frames) > 1
+        }
+        return Tiles(*whole, towns)
     except Exception as error:
         # Other libraries' messages quote the URL, key and all.
         cause = str(error) if isinstance(error, Unusable) or is_file else type(error).__name__
         log.warning("No base map from %s (%s). The maps use the plain one.", redact(spec), cause)
         return None
+
+
+def lettering_of(image: Pixels) -> Pixels:
+    """A base map's darkest ink on a clear ground, to print again over the surface."""
+    grey = np.asarray(Image.fromarray(image).convert("L"), np.float32)
+    strength = np.clip((np.median(grey) - grey - 50) / 100, 0, 1)
+    return np.dstack([np.zeros_like(image), (230 * strength).astype(np.uint8)])
 
 
 def redact(spec: str) -> str:
@@ -124,7 +150,7 @@ def _with_key(provider: Any, key: str) -> tuple[Any, bool]:
     return provider(**blanks, attribution=credit), bool(blanks)
 
 
-def _from_file(path: Path, grid: Grid) -> Tiles:
+def _from_file(path: Path, grid: Grid) -> tuple[Pixels, str]:
     import rasterio
     from rasterio.enums import ColorInterp, Resampling
     from rasterio.vrt import WarpedVRT
@@ -148,7 +174,7 @@ def _from_file(path: Path, grid: Grid) -> Tiles:
         if not covered.any():
             raise ValueError("it lies outside the map")
         credit = source.tags().get("TIFFTAG_COPYRIGHT", path.name)
-    return Tiles(np.where(covered[..., None], image, np.uint8(255)), credit)
+    return np.where(covered[..., None], image, np.uint8(255)), credit
 
 
 def _warped(bands: Pixels, transform: Any, crs: str, grid: Grid) -> Pixels:
@@ -163,7 +189,7 @@ def _warped(bands: Pixels, transform: Any, crs: str, grid: Grid) -> Pixels:
         src_crs=crs,
         dst_transform=target["transform"],
         dst_crs=target["crs"],
-        resampling=Resampling.bilinear,
+        resampling=Resampling.cubic,
         init_dest_nodata=False,
     )
     return np.moveaxis(image, 0, 2)
@@ -182,9 +208,10 @@ def _target(grid: Grid) -> dict[str, Any]:
     }
 
 
-def _mosaic(provider: Any, grid: Grid, cache: Path | None, timeout_s: float) -> tuple[Pixels, Any]:
+def _mosaic(
+    provider: Any, tiles: list[Any], cache: Path | None, timeout_s: float
+) -> tuple[Pixels, Any]:
     """An RGB image in Web Mercator, and its affine transform."""
-    tiles = _covering(grid, provider.get("max_zoom", 19))
     paths = [cache / f"{_digest(provider.build_url(*tile))}.png" for tile in tiles] if cache else []
     cached = [_read(path) for path in paths] or [None] * len(tiles)
     wanted = [i for i, image in enumerate(cached) if image is None or _is_stale(paths[i])]
@@ -204,14 +231,14 @@ def _mosaic(provider: Any, grid: Grid, cache: Path | None, timeout_s: float) -> 
     return _joined(tiles, images)
 
 
-def _covering(grid: Grid, deepest: int) -> list[Any]:
-    """The tiles of the first zoom that is sharp enough, or the last with few enough."""
+def _covering(grid: Grid, inch_m: float, provider: Any) -> list[Any]:
+    """At the deepest zoom whose names are readable in print, and that needs few enough tiles."""
     from rasterio.warp import transform_bounds
 
     bounds = transform_bounds(f"EPSG:{grid.projection.epsg}", "EPSG:4326", *grid.bounds_m)
     equator_m = 40_075_017 * np.cos(np.radians(bounds[1]))
-    pixel_m = max(grid.shape) * grid.cell_m / SHARPNESS
-    zoom = min(int(np.ceil(np.log2(equator_m / TILE / pixel_m))), deepest)
+    readable = int(np.log2(equator_m / TILE / inch_m * MOST_PER_INCH))
+    zoom = min(readable, provider.get("max_zoom", 19))
     while len(tiles := list(mercantile.tiles(*bounds, zoom))) > MOST_TILES:
         zoom -= 1
     return tiles

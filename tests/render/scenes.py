@@ -72,6 +72,16 @@ def make_validation(scene):
     return SimpleNamespace(stations=pd.DataFrame(stations), variogram=pd.DataFrame(variogram))
 
 
+def make_sites(scene, count=30):
+    """The later the better, and every third has no rank."""
+    xy_m = scene.stations_m.mean(axis=0) + np.random.default_rng(0).normal(0, 900, (count, 2))
+    degrees = scene.surface.grid.projection.to_degrees(xy_m)
+    sites = pd.DataFrame(degrees, columns=["longitude", "latitude"])
+    sites = sites.assign(expected=sites.index * 1.0, nearest_station="Pier 1")
+    ranks = sites["expected"].mask(sites.index % 3 == 1).rank(ascending=False)
+    return sites.assign(rank=ranks.astype("Int64"))
+
+
 def draw(scene, name="mean"):
     return draw_map(scene, map_layers(scene)[name])
 
@@ -85,6 +95,13 @@ def texts(figure):
 
 def words(figure):
     return " ".join(text.get_text() for text in texts(figure))
+
+
+def assert_text_is_on_the_page_and_apart(figure):
+    boxes = [text.get_window_extent() for text in texts(figure) if not text.get_rotation() % 90]
+    for index, box in enumerate(boxes):
+        assert figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max)
+        assert not box.padded(-3).count_overlaps([other.padded(-3) for other in boxes[:index]])
 
 
 def pixels(figure):

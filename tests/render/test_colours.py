@@ -32,6 +32,11 @@ def test_a_fixed_range_says_which_ends_are_passed():
     assert (labels[0], labels[-1]) == ("5", "50")
 
 
+def test_a_legend_has_ticks_below_one_where_many_values_lie_there():
+    assert "0.5" in rides_scale(LOG, np.log1p([0.2, 0.4, 0.7, 50]), "").labels
+    assert "0.5" not in rides_scale(LOG, np.log1p([0.2, 6, 9, 20, 50]), "").labels
+
+
 def test_a_lopsided_range_keeps_zero_neutral():
     colours = rides_scale(ASINH, np.zeros(1), "", fixed=(-5, 20))
     assert colours.share(np.zeros(1)) == 0.5

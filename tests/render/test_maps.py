@@ -1,9 +1,9 @@
+import re
 from dataclasses import replace
 
 import geopandas
 import matplotlib
 import numpy as np
-import pandas as pd
 import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
@@ -11,22 +11,23 @@ from matplotlib_scalebar.scalebar import ScaleBar
 
 from pipeline.errors import ConfigError
 from pipeline.render import lettering
-from pipeline.render.basemap import GROUND, WATER, Frame
+from pipeline.render.basemap import GROUND, WATER
 from pipeline.render.diagnostics import coverage
 from pipeline.render.figures import figure_makers
 from pipeline.render.layers import map_layers
 from pipeline.render.maps import plot_surface
-from pipeline.render.site_map import badge_positions, draw_sites
+from pipeline.render.site_map import draw_sites
 from tests.render.scenes import (
     CHICAGO,
     REACH_M,
     SCATTERED_M,
+    assert_text_is_on_the_page_and_apart,
     colours_at,
     draw,
     make_scene,
+    make_sites,
     make_validation,
     pixels,
-    texts,
     words,
 )
 
@@ -35,20 +36,12 @@ def colour_scale(scene, name):
     return map_layers(scene)[name].colours
 
 
-def sites(scene, count=30):
-    xy_m = scene.stations_m[0] + np.random.default_rng(0).normal(0, 900, (count, 2))
-    degrees = scene.surface.grid.projection.to_degrees(xy_m)
-    table = pd.DataFrame(degrees, columns=["longitude", "latitude"])
-    table = table.assign(expected=table.index * 1.0, extrapolated=table.index % 3 == 1)
-    return draw_sites(scene, map_layers(scene)["mean"], table)
-
-
 def makers(scene):
     mean = scene.surface.bands["mean"]
     layers = map_layers(scene, change=mean / 5, baseline="last week")
     extras = {"quantiles": ["p90"], "hourly": dict.fromkeys("abcde", mean)}
     figures = figure_makers(scene, layers, make_validation(scene), **extras)
-    return figures | {"sites": lambda: sites(scene)}
+    return figures | {"sites": lambda: draw_sites(scene, layers["mean"], make_sites(scene))}
 
 
 LAYOUTS = ["variance", "overview", "hourly", "diagnostics", "sites"]
@@ -71,13 +64,6 @@ def share_coloured(scene, name, where, expected):
     return np.mean(np.abs(drawn - expected).max(axis=1) <= 4)
 
 
-def assert_text_is_on_the_page_and_apart(figure):
-    boxes = [text.get_window_extent() for text in texts(figure) if not text.get_rotation() % 90]
-    for index, box in enumerate(boxes):
-        assert figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max)
-        assert not box.padded(-3).count_overlaps([other.padded(-3) for other in boxes[:index]])
-
-
 @pytest.mark.parametrize("name", [*LAYOUTS, "mean", "p90", "chance", "change"])
 def test_every_figure_says_when_and_whether_simulated(scene, name):
     title = r"Rides at $1 \frac or $2 in Łódź, " + "a long title " * 9
@@ -88,7 +74,7 @@ def test_every_figure_says_when_and_whether_simulated(scene, name):
     stamp = (pixels(figure) == (194, 26, 26)).all(axis=2)
     assert stamp.sum() > 2000
     assert_text_is_on_the_page_and_apart(figure)
-    assert "simulated" not in words(makers(scene)[name]()).lower()
+    assert not re.search("simulated|posterior", words(makers(scene)[name]()).lower())
 
 
 @pytest.mark.parametrize("case", SCENES)
@@ -201,19 +187,6 @@ def test_far_apart_towns_get_a_frame_each_and_lose_nothing():
     scales = [np.ptp(ax.get_xlim()) / ax.bbox.width for ax in maps]
     assert scales == pytest.approx([scales[0]] * 3)
     assert "framed separately" in words(figure)
-
-
-def test_of_many_sites_the_best_are_drawn_and_the_map_says_so(scene):
-    figure = sites(scene, 100_000)
-    assert "The best 100 of" in words(figure)
-    assert "99,999.0" in words(figure)
-    assert sum(len(line.get_xdata()) for line in figure.axes[0].lines) < 250
-
-
-def test_badges_for_coincident_sites_stay_apart_and_inside():
-    badges = badge_positions(np.full((10, 2), 0.05), Frame("", (0, 0, 5, 5)), diameter_m=0.17)
-    gaps = np.linalg.norm(badges[:, None] - badges, axis=2)[np.triu_indices(10, 1)]
-    assert gaps.min() >= 0.17 and badges.min() > 0.085
 
 
 def test_coverage_counts_central_intervals():
