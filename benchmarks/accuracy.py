@@ -138,7 +138,7 @@ def main():
         has_feed = trips == inputs.MARCH_2024
         counts = inputs.counts_for(
             trips, date, start, end, stations=inputs.STATION_FEED if has_feed else None
-        ).stations
+        )
         tried = models | {name: ours(setup) for name, setup in setups().items() if has_feed}
         results.append(marks := {name: cross_validate(counts, f) for name, f in tried.items()})
         changes = [

@@ -48,7 +48,7 @@ LIKE_DAYS = {
 
 def against_truth(day, start, end, likelihood):
     """The surface's root-mean-square error at the stations, and the share in its 90% band."""
-    counts = inputs.counts_for("simulated", day, f"{start}:00", f"{end}:00").stations
+    counts = inputs.counts_for("simulated", day, f"{start}:00", f"{end}:00")
     model, hours = (
         fit_model(counts, likelihood=likelihood),
         (timedelta(hours=start), timedelta(hours=end)),
@@ -89,7 +89,7 @@ def like_days(system):
     trips, month, days, start, end = LIKE_DAYS[system]
     zone = {"timezone": "Europe/London"} if system == "Edinburgh" else {}
     return [
-        inputs.counts_for(trips, f"{month}-{day:02}", start, end, **zone).stations for day in days
+        inputs.counts_for(trips, f"{month}-{day:02}", start, end, **zone) for day in days
     ]
 
 
