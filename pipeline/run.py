@@ -30,6 +30,7 @@ from pipeline.planning.closures import find_closures
 from pipeline.planning.diversion import split_rides
 from pipeline.planning.plan import make_plan
 from pipeline.progress import Timings, stage
+from pipeline.render.overlays import read_overlays
 from pipeline.render.scene import Scene
 from pipeline.render.tiles import fetch_tiles
 from pipeline.result import FittedWindow, PlanResult, Result, SitesResult
@@ -164,6 +165,7 @@ def _fit_window(
     with stage(timings, "surface", "Computing the surface"):
         surface = model.surface(**config.map.grid, seed=config.seed, threshold=config.threshold)
     look = config.map
+    tile_cache = config.cache if look.tile_cache else None
     scene = Scene(
         surface,
         counts.window,
@@ -171,7 +173,9 @@ def _fit_window(
         source=look.source or trips.credit,
         simulated=trips.simulated,
         colour_range=look.range,
-        tiles=fetch_tiles(look.tiles, surface.grid, config.cache) if look.tiles else None,
+        tiles=fetch_tiles(look.tiles, surface, tile_cache) if look.tiles else None,
+        overlays=read_overlays([*map(dict, look.overlays)], surface.grid),
+        page=look.page,
     )
     return FittedWindow(config, trips, counts, model, validation, surface, scene, timings)
 

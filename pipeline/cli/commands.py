@@ -150,11 +150,18 @@ def batch(
     **overrides: Any,
 ) -> Outcome:
     """Make the scheduled reports that are missing or stale."""
-    if workers and scheduler:
-        raise ConfigError("Give --workers or --scheduler, not both.")
-    from pipeline.config.loading import load_config
+    from pipeline.config.loading import load_config, output_of
 
-    settings = load_config(config, **overrides)
+    try:
+        if workers and scheduler:
+            raise ConfigError("Give --workers or --scheduler, not both.")
+        settings = load_config(config, **overrides)
+    except ConfigError as error:
+        if not dry_run:
+            from pipeline.batch.last_run import record_failure
+
+            record_failure(output_of(config, overrides["out"]), error)
+        raise
     from pipeline.batch.runner import run_batch
 
     summary = run_batch(settings, as_of or date.today(), workers or 1, scheduler, dry_run)

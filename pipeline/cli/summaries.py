@@ -19,7 +19,7 @@ def run_summary(result: "FittedWindow", findings: Iterable[str] = ()) -> Iterato
         f"{scores['gp'].coverage_90:.0%} fall in their 90% interval."
     )
     yield from (f"Caution: {caution}" for caution in result.cautions)
-    yield from findings
+    yield from filter(None, [*findings, result.scene.advice])
     yield f"Wrote {result.config.output}"
     if result.trips.simulated:
         yield (

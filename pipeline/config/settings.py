@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
 
 from pipeline.config.fields import (
     Conflict,
@@ -153,11 +160,25 @@ class SurfaceOptions(GridSettings):
     threshold: Number | None = None
 
 
+class OverlaySettings(Section):
+    file: OrFrame[File]
+    label: str | None = None
+    name: Line | None = None
+    colour: str | None = Field(None, validation_alias=AliasChoices("colour", "color"))
+    width: Annotated[Positive, Field(le=20)] | None = None
+
+
 class MapSettings(GridSettings):
     title: Line | None = None
     source: Line | None = None
     range: tuple[Number, Number] | None = None
     tiles: Annotated[str, AfterValidator(_tiles)] | None = None
+    tile_cache: bool = True
+    overlays: Annotated[
+        OneOrMore[Annotated[OverlaySettings, BeforeValidator(as_file_section)]],
+        Field(max_length=12),
+    ] = ()
+    page: Word[Literal["a4", "letter"]] | None = None
     formats: OneOrMore[Word[Literal["png", "svg", "pdf"]]] = ("png",)
     dpi: Annotated[Whole, Field(ge=30, le=MOST_DPI)] = 150
     hourly: bool = False
