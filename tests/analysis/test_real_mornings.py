@@ -31,7 +31,7 @@ def test_ordinary_days_flag_under_one_station_in_a_hundred(untouched, day):
 
 def test_the_stations_on_a_parade_route_are_flagged(untouched):
     found = flags(untouched("2024-03-16"))  # St Patrick's Day, up Fifth Avenue
-    assert {found[f"5 Ave & E {street} St"] for street in (63, 72, 78)} == {"closed"}
+    assert {found[f"5 Ave & E {street} St"] for street in (63, 72, 78)} == {"silent"}
 
 
 def test_a_planted_outage_and_surge_are_flagged(rides, untouched):
