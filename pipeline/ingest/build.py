@@ -43,7 +43,7 @@ from pipeline.ingest.store import (
     write_note,
     writer,
 )
-from pipeline.ingest.times import Times
+from pipeline.ingest.times import HOUR_MS, Times, day_numbers
 from pipeline.progress import advance
 from pipeline.text import TEXT_BYTES
 
@@ -122,15 +122,19 @@ class _Spill:
 
     def fill(self, members: list[Member], reading: Reading, pool: Executor, task: str) -> None:
         done, total = 0, sum(member.size_bytes for member in members)
+
+        def keep(block: Block) -> list[tuple[int, int, int]]:
+            nonlocal done
+            advance(task, done := min(done + block.size_bytes, total), total)
+            return self._add(file, block)
+
         with pa.OSFile(str(self._path), "w") as sink, pa.ipc.new_file(sink, _SPILLED) as file:
             for member in members:
-                advance(task, done, total)
-                part, blocks = read_part(member, reading, pool, partial(self._add, file))
+                part, blocks = read_part(member, reading, pool, keep)
                 for day, rides, batch in (piece for block in blocks for piece in block):
                     self._batches[day].append(batch)
                     self.rides_by_day[day] += rides
                 self.parts.append(part)
-                done += member.size_bytes
         advance(task, total, total)
 
     def stretches(self) -> Iterator[pa.Table]:
@@ -193,12 +197,12 @@ def _finish(
     rides = rides.filter(~repeated) if repeated.any() else rides
     visits = pa.table(visits_of(rides), SCHEMAS["visits"])
     start, end = np.asarray(rides["started_at"]), np.asarray(rides["ended_at"])
-    day, end_day = start.astype("M8[D]"), end.astype("M8[D]")
-    same_day = (day == end_day) | np.isnat(end)
+    day, end_day = day_numbers(start), day_numbers(end)
+    same_day = (day == end_day) | (end_day < 0)
     groups = [rides.drop_columns(_POSITIONS).filter(mask) for mask in (same_day, ~same_day)]
     stretch = Stretch(
-        days=sorted(pd.unique(day.view(np.int64)).tolist()),
-        other_days=np.unique(end_day[~same_day].view(np.int64)).tolist(),
+        days=sorted(pd.unique(day).tolist()),
+        other_days=np.unique(end_day[~same_day]).tolist(),
         rides=[*map(len, groups)],
         visits=len(visits),
         repeats=int(repeated.sum()),
@@ -209,15 +213,16 @@ def _finish(
 
 def _hours(start: Times, end: Times, same_day: Flags) -> pd.DataFrame:
     """Rows to be added up by hour."""
-    starts = pd.DataFrame({"start": start, "same_day": same_day}, copy=False)
-    hours = starts.groupby(start.astype("M8[h]").view(np.int64)).agg(
-        starts=("start", "size"),
-        same_day=("same_day", "sum"),
-        first=("start", "min"),
-        last=("start", "max"),
+    start, overnight, end = (np.sort(t.view(np.int64)) for t in (start, start[~same_day], end))
+    hours = np.union1d(*(pd.unique(ms // HOUR_MS) for ms in (start, end[end > 0]))) * HOUR_MS
+    edges = np.append(hours, hours[-1] + HOUR_MS)
+    bounds, late, ended = (np.searchsorted(ms, edges) for ms in (start, overnight, end))
+    rows = pd.DataFrame(
+        {"hour": hours.view("M8[ms]"), "starts": np.diff(bounds), "ends": np.diff(ended)}
     )
-    ends = pd.Series(end[~np.isnat(end)].astype("M8[h]").view(np.int64)).value_counts()
-    hours = hours.join(ends.rename("ends"), how="outer")
-    counts = ["starts", "ends", "same_day"]
-    hours[counts] = hours[counts].fillna(0).astype(np.int64)
-    return hours.assign(hour=hours.index.to_numpy().astype("M8[h]").astype("M8[ms]"))
+    rows["same_day"] = rows["starts"] - np.diff(late)
+    for name, row in (("first", bounds[:-1]), ("last", bounds[1:] - 1)):
+        rows[name] = pd.Series(start.take(row, mode="clip").view("M8[ms]")).where(
+            rows["starts"] > 0
+        )
+    return rows

@@ -20,7 +20,7 @@ from pipeline.ingest.headers import Header, best_header, split_rows
 from pipeline.ingest.layouts import Sample
 from pipeline.text import encoding_of
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 16 << 20
 HEAD_BYTES = 1 << 20
 LINE_BYTES = 64 << 10  # a limit
 SAMPLE_ROWS = 200
@@ -37,6 +37,7 @@ class Batch:
     columns: dict[str, pa.Array]  # by our fields
     malformed: tuple[str, ...] = ()  # lines with the wrong number of cells
     is_cut: bool = False  # the file ends here, in the middle of a row
+    size_bytes: int = 0  # of its text
 
 
 Job = Callable[[], Batch]
@@ -91,7 +92,7 @@ class CsvFile:
             table = self._read(block, columns, types)
             ends = np.frombuffer(block, np.uint8)[:-1] == ord(self._newline)
             if table.num_rows == np.count_nonzero(ends) + 1:  # an open quote swallows lines
-                return Batch(_columns(table), (), is_cut)
+                return Batch(_columns(table), (), is_cut, len(block))
         lines = io.StringIO(block.decode(errors="replace"), newline="").readlines()
         whole, odd = _by_quotes(lines, self._header)
 
@@ -102,7 +103,7 @@ class CsvFile:
         table = self._read("".join(whole).encode(), columns, {}, note)
         mended, malformed = self._mend(odd)
         table = pa.concat_tables([table, self._read(mended, columns, {})])
-        return Batch(_columns(table), malformed, is_cut)
+        return Batch(_columns(table), malformed, is_cut, len(block))
 
     def _is_cut(self, block: bytes) -> bool:
         """A last line with no line end is whole unless it looks like the start of another."""
@@ -158,6 +159,7 @@ class CsvFile:
                 delimiter=self._header.separator, invalid_row_handler=on_odd_row
             ),
             pyarrow.csv.ConvertOptions(
+                check_utf8=not block.isascii(),
                 include_columns=list(columns),
                 column_types={field: types.get(field, pa.string()) for field in columns},
                 null_values=["", "NULL", "\\N", "NA"],
@@ -243,4 +245,5 @@ def _shape(text: str) -> str:
 
 
 def _columns(table: pa.Table) -> dict[str, pa.Array]:
-    return {name: table[name].combine_chunks() for name in table.column_names}
+    whole = table.combine_chunks()  # unlike a column's own method, this copies no lone chunk
+    return {name: whole[name].chunk(0) for name in table.column_names}

@@ -11,6 +11,7 @@ from pipeline.ingest.headers import MISSING
 def cleaned(texts: pa.Array) -> pa.Array:
     """Trimmed, and empty where missing. A cell quoted after a space still has its quotes."""
     texts = pc.utf8_trim_whitespace(pc.replace_substring(texts.fill_null(""), "\0", ""))
+    texts = pc.replace_substring(texts, "\xa0", " ")
     if pc.any(pc.starts_with(texts, '"')).as_py():
         texts = pc.replace_substring_regex(texts, r'^"\s*(.*?)\s*"$', r"\1")
     return pc.if_else(pc.is_in(pc.ascii_lower(texts), pa.array(MISSING)), "", texts)

@@ -1,6 +1,5 @@
 """One table of trips read to its end: its rows as rides, with an account of those left out."""
 
-import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
@@ -77,9 +76,10 @@ class Block:
     labels: dict[str, pa.Table]  # "dock", "rider" and "bike"; a row's `key` is empty for none
     bad: dict[str, list[str]]  # rows left out, by reason
     resolution_ms: int
-    first_tag: str
+    is_simulated: bool
     is_numbered: bool
     is_cut: bool
+    size_bytes: int
 
 
 class ParquetTable:
@@ -184,7 +184,7 @@ def _read_part(
             set_aside += Counter({reason: len(rows) for reason, rows in block.bad.items()})
             examples = {reason: rows[0] for reason, rows in block.bad.items() if rows} | examples
             resolution_ms = min(resolution_ms, block.resolution_ms)
-            simulated |= layout.tagged_by == "ride_id" and block.first_tag.startswith("SIM")
+            simulated |= block.is_simulated
             is_numbered, is_cut = is_numbered or block.is_numbered, block.is_cut
             if set_aside.total() > max(_HOPELESS_ROWS, days.total()):
                 break
@@ -219,28 +219,29 @@ def _convert(
         if date in columns:
             columns[time] = times.joined(columns.pop(date), columns[time].cast(pa.string()))
     start, end, readable = _times(columns, layout, order, timezone, name)
-    day = start.view(np.int64) // DAY_MS
+    day = times.day_numbers(start).astype(np.uint16)  # which numpy sorts in linear time
     rows = np.flatnonzero(readable)
-    rows = rows[np.argsort(day[rows].astype(np.uint16), kind="stable")]
+    rows = rows[np.argsort(day[rows], kind="stable")]
     x, y = _positions(columns, name)
     docks, dock = _docks(columns, x, y, name)
-    tag = columns.get(layout.tagged_by, pa.nulls(len(day), pa.string()))
-    rides, labels = {"started_at": start, "ended_at": end, "tag": _tags(tag)}, {"dock": docks}
+    tags, is_numbered = _tags(columns.get(layout.tagged_by, pa.nulls(len(day), pa.string())))
+    rides, labels = {"started_at": start, "ended_at": end, "tag": tags}, {"dock": docks}
     for n, side in enumerate(SIDES):
         rides |= {f"{side}_dock": dock[n], f"{side}_longitude": x[n], f"{side}_latitude": y[n]}
     for kind in ("rider", "bike"):
         rides[kind], words = _encoded(columns, [kind], name)
         labels[kind] = pa.table({"key": words})
-    days, counts = np.unique(day[rows], return_counts=True)
     return Block(
         rides={field: pa.array(column.take(rows)) for field, column in rides.items()},
-        days=dict(zip(days.tolist(), counts.tolist(), strict=True)),
+        days=pd.Series(day[rows]).value_counts(sort=False).to_dict(),
         labels=labels,
         bad={MALFORMED: list(batch.malformed), UNREADABLE: _unreadable(columns, readable)},
         resolution_ms=min(_resolution_ms(column[readable]) for column in (start, end)),
-        first_tag=next(iter(tag[:1].to_pylist()), None) or "",
-        is_numbered=bool(pc.any(pc.is_in(tag, pa.array(["1", "1.0"]))).as_py()),
+        is_simulated=layout.tagged_by == "ride_id"
+        and any(pc.starts_with(tags[:1], "SIM").to_pylist()),
+        is_numbered=is_numbered,
         is_cut=batch.is_cut,
+        size_bytes=batch.size_bytes,
     )
 
 
@@ -339,13 +340,18 @@ def refuse_too_many(labels: int, what: str, name: str) -> None:
         )
 
 
-def _tags(ids: pa.Array) -> pa.Array:
-    """Ids less a number's padding; null if missing, or rounded by a spreadsheet to 1.2E+18."""
-    if re.search(rb'[., "]', b"".join(filter(None, ids.buffers()[2:]))):
+def _tags(ids: pa.Array) -> tuple[pa.Array, bool]:
+    """Ids less a number's padding, and whether they may be row numbers.
+
+    An id is null if it is missing, or rounded by a spreadsheet to 1.2E+18.
+    """
+    characters = b"".join(filter(None, ids.buffers()[2:]))
+    if any(mark in characters for mark in b'., "'):
         ids = pc.replace_substring_regex(cleaned(ids), r"^.*[eE]\+\d+$|[.,]0+$", "")
-    if not len(ids) or (pc.min(pc.binary_length(ids)).as_py() or 0) <= max(map(len, MISSING)):
-        ids = pc.if_else(pc.is_in(ids, _NO_ID), None, ids)
-    return pc.ascii_ltrim(ids, "0")
+    is_numbered = False
+    if (pc.min(pc.binary_length(ids)).as_py() or 0) <= max(map(len, MISSING)):
+        ids, is_numbered = pc.if_else(pc.is_in(ids, _NO_ID), None, ids), ids.index("1").as_py() >= 0
+    return pc.ascii_ltrim(ids, "0"), is_numbered
 
 
 def _unreadable(columns: dict[str, pa.Array], readable: Flags) -> list[str]:

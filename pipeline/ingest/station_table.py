@@ -63,7 +63,7 @@ def parse_stations(data: bytes, name: str, encoding: str | None = None) -> pd.Da
     if re.match(rb"[\s\0\xef\xbb\xbf\xff\xfe]*\{", data):
         feed = _from_gbfs(decode(data, name, encoding), name)
         return _stations(read_table(feed, POSITION, _OPTIONAL, name=name))
-    return _stations(parse_table(data, name, POSITION, _OPTIONAL, encoding))
+    return _stations(parse_table(data, name, POSITION, _OPTIONAL, encoding, odd_share=1 / 3))
 
 
 def stack_stations(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -21,6 +21,7 @@ from pipeline.errors import TryLater
 from pipeline.ingest.cache import entry_path, locked, put_in_place
 from pipeline.ingest.parts import Part, Reading
 from pipeline.ingest.sources import stamp
+from pipeline.ingest.times import DAY_MS, day_numbers
 
 STRETCH_ROWS = 20_000
 _TIME, _CODE, _DEGREES = pa.timestamp("ms"), pa.int32(), pa.float64()
@@ -120,6 +121,7 @@ def writer(path: Path, name: str) -> pq.ParquetWriter:
         compression="none",
         use_dictionary=_DICTIONARIES,
         write_statistics=False,
+        write_batch_size=1 << 16,
         write_page_checksum=True,
         store_schema=False,
     )
@@ -157,26 +159,21 @@ def visits_of(rides: pa.Table) -> pd.DataFrame:
     def both(start: str, end: str) -> Any:
         if start not in rides.column_names:
             return np.full(2 * len(rides), np.nan)
-        return np.asarray(
-            pa.chunked_array(rides[start].chunks + rides[end].chunks, rides[start].type)
-        )
+        return np.asarray(pa.concat_arrays(rides[start].chunks + rides[end].chunks))
 
-    day, dock = both("started_at", "ended_at").astype("M8[D]"), both("start_dock", "end_dock")
-    ends = pd.DataFrame(
-        {axis: both(f"start_{axis}", f"end_{axis}") for axis in ("longitude", "latitude")}
-        | {"departures": np.arange(len(dock)) < len(rides)},
-        copy=False,
+    day, dock = day_numbers(both("started_at", "ended_at")), both("start_dock", "end_dock")
+    row, keys = pd.factorize(np.where(day < 0, -1, day << 32 | dock))  # no dock gives -1 too
+    departures, returns = (np.bincount(half, minlength=len(keys)) for half in np.split(row, 2))
+    axes = {axis: both(f"start_{axis}", f"end_{axis}") for axis in ("longitude", "latitude")}
+    groups = pd.Categorical.from_codes(row, range(len(keys)), validate=False)
+    positions = pd.DataFrame(axes, copy=False).groupby(groups, observed=False)
+    visits = pd.DataFrame(
+        {"day": ((keys >> 32) * DAY_MS).view("M8[ms]"), "dock": keys.astype(np.int32)}
+        | {"departures": departures, "returns": returns}
     )
-    groups = ends.groupby(np.where((dock < 0) | np.isnat(day), -1, day.view(np.int64) << 32 | dock))
-    visits = groups[["longitude", "latitude"]].quantile(0.5, interpolation="lower").round(7)
-    visits["departures"], visits["fixes"] = groups["departures"].sum(), groups["latitude"].count()
-    visits["returns"] = groups.size() - visits["departures"]
-    visits = visits[visits.index >= 0]
-    key = visits.index.to_numpy(np.int64)
-    visits = visits.assign(
-        day=(key >> 32).astype("M8[D]").astype("M8[ms]"), dock=key.astype(np.int32)
-    )
-    return visits[SCHEMAS["visits"].names].reset_index(drop=True)
+    visits[list(axes)] = positions.quantile(0.5, interpolation="lower").round(7).to_numpy()
+    visits["fixes"] = positions["latitude"].count().to_numpy()
+    return visits[keys >= 0]
 
 
 def count_dockless(rides: pa.Table) -> int:

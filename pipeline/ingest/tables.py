@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +19,8 @@ from pipeline.text import decode, read_bytes
 
 Headings = Mapping[str, Sequence[str]]  # our field -> the headings it may have, best first
 POSITION: Headings = {
-    "longitude": ("longitude", "lon", "lng", "long", "station_longitude", "x"),
-    "latitude": ("latitude", "lat", "station_latitude", "y"),
+    "longitude": ("longitude", "lon", "lng", "long", "station_longitude", "longitud", "x"),
+    "latitude": ("latitude", "lat", "station_latitude", "latitud", "y"),
 }
 CAPACITY: Headings = {"capacity": ("capacity", "docks", "dpcapacity", "total_docks", "dock_count")}
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?$"
@@ -44,8 +45,15 @@ def read_table(
 
 
 def parse_table(
-    data: bytes, name: str, required: Headings, optional: Headings, encoding: str | None = None
+    data: bytes,
+    name: str,
+    required: Headings,
+    optional: Headings,
+    encoding: str | None = None,
+    odd_share: float = 0,
 ) -> pd.DataFrame:
+    """Up to `odd_share` of the rows may have too many cells. Those come back empty."""
+
     def score(cells: Sequence[str]) -> int:
         return len(find_columns(cells, required))
 
@@ -65,6 +73,13 @@ def parse_table(
     text, header = max(headed, key=lambda sheet: score(sheet[1].cells), default=no_header)
     _with_fields(pd.DataFrame(columns=header.cells), name, required, optional)  # before any row
     rows = dict(_rows(text, header, name))
+    odd = [line for line, row in rows.items() if len(row) > len(header.cells)]
+    if len(odd) > odd_share * len(rows):
+        raise DataError(
+            f"{name}, line {odd[0]}: {len(rows[odd[0]])} cells under {len(header.cells)} headings; "
+            f"put quotation marks around values that hold {header.separator!r}."
+        )
+    rows |= {line: [] for line in odd}
     named = max(column for column, cell in enumerate(header.cells, start=1) if cell)
     width = max([named, *map(len, rows.values())])
     cells = [row + [""] * (width - len(row)) for row in rows.values()]
@@ -99,10 +114,15 @@ def numbers(table: pd.DataFrame, field: str) -> pd.Series:
 def to_numbers(column: pa.Array) -> Floats:
     """NaN for whatever is not a number. A comma is a decimal comma."""
     if column.type == pa.string():
-        column = pc.replace_substring(pc.replace_substring(column, "−", "-"), ",", ".")
-        column = pc.utf8_trim(column, " \t\xa0\"'°")
+        with suppress(pa.ArrowInvalid):  # most text is plain
+            column[:20].cast(pa.float64())
+            return to_numbers(pc.if_else(pc.equal(column, ""), None, column).cast(pa.float64()))
+        column = pc.replace_substring(pc.utf8_normalize(column, "NFKC"), "−", "-")
+        column = pc.utf8_trim(pc.replace_substring(column, ",", "."), " \t\"'°")
+        column = pc.replace_substring_regex(column, r"^\((.*)\)$|^(.+)-$", r"-\1\2")  # accountants'
         column = pc.if_else(pc.match_substring_regex(column, _NUMBER), column, None)
-    return np.asarray(column.cast(pa.float64(), safe=False))
+    values = np.asarray(column.cast(pa.float64(), safe=False))
+    return np.where(np.abs(values) < 1e100, values, np.nan)
 
 
 def find_columns(cells: Sequence[str], headings: Headings) -> dict[str, int]:
@@ -148,11 +168,6 @@ def _rows(text: str, header: Header, name: str) -> Iterator[tuple[int, list[str]
                 raise csv.Error("a quotation mark is never closed")
             while row and not row[-1].strip(" \t\xa0\x1a"):
                 row.pop()
-            if len(row) > len(header.cells):
-                raise csv.Error(
-                    f"{len(row)} cells under {len(header.cells)} headings; "
-                    f"put quotation marks around values that hold {header.separator!r}"
-                )
             if row and tuple(row) != header.cells:
                 yield line, row
             line = header.line + reader.line_num + 1

@@ -13,17 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pipeline.arrays import Flags, Floats
+from pipeline.arrays import Flags, Floats, Ints
 from pipeline.errors import DataError
 from pipeline.ingest.sources import months_in
 from pipeline.ingest.tables import to_numbers
 
 DateOrder = Literal["day-first", "month-first"]
 Times = NDArray[np.datetime64]  # in milliseconds, with NaT for none
-DAY_MS = 86_400_000
-NO_TIME = np.datetime64("NaT", "ms")
+HOUR_MS, DAY_MS = 3_600_000, 86_400_000
 
-_FIRST, _LAST = np.datetime64("1990-01-01", "ms"), np.datetime64("2100-01-01", "ms")
+_FIRST_DAY, _LAST_DAY = 7305, 47482  # 1990 and 2100
 _SPREADSHEET_EPOCH_DAYS = 25569
 _IN_ORDER: dict[DateOrder, tuple[str, ...]] = {
     "month-first": ("%m-%d-%Y", "%m-%d-%y"),
@@ -87,6 +86,11 @@ def read_durations(column: pa.Array) -> Floats:
     if grouped.any() and not has_decimals and np.median(np.nan_to_num(numbers[grouped])) < 30:
         numbers[grouped] = to_numbers(pc.replace_substring_regex(column.filter(grouped), r"\D", ""))
     return numbers
+
+
+def day_numbers(times: Times) -> Ints:
+    """Days since 1970, and far below zero for no time. Quicker than a cast to days."""
+    return times.view(np.int64) // DAY_MS
 
 
 def after(times: Times, seconds: Floats) -> Times:
@@ -218,4 +222,6 @@ def _from_numbers(column: pa.Array) -> tuple[Times, Flags]:
 
 def _in_range(times: Times) -> Times:
     times = times.astype("M8[ms]", copy=False)
-    return np.where((times >= _FIRST) & (times < _LAST), times, NO_TIME)
+    ms = times.view(np.int64)
+    is_ours = (ms >= _FIRST_DAY * DAY_MS) & (ms < _LAST_DAY * DAY_MS)
+    return np.where(is_ours, times, np.datetime64("NaT", "ms"))

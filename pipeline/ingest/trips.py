@@ -26,7 +26,7 @@ from pipeline.ingest.layouts import ColumnMap
 from pipeline.ingest.parts import Reading
 from pipeline.ingest.station_table import read_stations, stack_stations
 from pipeline.ingest.store import StoredFile
-from pipeline.ingest.times import DAY_MS, DateOrder
+from pipeline.ingest.times import DateOrder, day_numbers
 from pipeline.progress import log
 
 if TYPE_CHECKING:
@@ -272,6 +272,6 @@ def _day_numbers(days: Iterable[date] | None) -> set[int] | None:
 def _on_days(table: pa.Table, days: set[int] | None, fields: Sequence[str]) -> pa.Table:
     if days is None:
         return table
-    numbers = (np.asarray(table[field]).view(np.int64) // DAY_MS for field in fields)
+    numbers = (day_numbers(np.asarray(table[field])) for field in fields)
     wanted = np.any([np.isin(own, [*days]) for own in numbers], axis=0)
     return table if wanted.all() else table.filter(wanted)

@@ -87,6 +87,13 @@ def test_one_bad_entry_does_not_lose_the_rest(bad):
     assert "position for 2 of its 4" in position and "'many' in row 3" in capacity
 
 
+def test_one_row_with_a_stray_comma_does_not_lose_the_rest():
+    text = "id,name,lat,lon\n1,A,40.7,(74.5)\n2,Pier 2, North,40.8,-74\n3,C,\uff14\uff10.9,74.25-\n"
+    stations = parse_stations(text.encode(), "a.csv")
+    assert stations.dropna(subset="latitude")["longitude"].tolist() == [-74.5, -74.25]
+    assert "in row 3" in stations.attrs["notes"][0]
+
+
 def test_a_station_table_keeps_every_column_that_might_identify():
     text = "_id,Id,Name,Total Docks,x,y\n24,007,Pier 2,0,24.9,60.2\n25,8,Kamppi,9,east,60.2\n"
     stations = parse_stations(text.encode(), "a.csv")
