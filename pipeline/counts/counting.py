@@ -1,5 +1,6 @@
 """Count a window's rides at each open station."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date
@@ -12,7 +13,6 @@ from pipeline.arrays import Flags, Ints
 from pipeline.counts.coverage import Coverage
 from pipeline.counts.events import window_events
 from pipeline.counts.exclusions import LISTED_TWICE, NO_POSITION, is_among, reasons
-from pipeline.counts.labels import types_of
 from pipeline.counts.stations import Places, identify
 from pipeline.counts.window import (
     DAY,
@@ -28,6 +28,9 @@ from pipeline.counts.window import (
 from pipeline.errors import DataError
 from pipeline.ingest.trips import Trips
 
+Sides = list[list[list[date]]]
+
+_CHANGE = {"returns": 1, "departures": -1}
 _WORTH_SAYING = 0.01  # of the window's rides, off the map
 
 
@@ -83,7 +86,6 @@ def count_window(
     table["reason"] = reasons(table, lambda: places.totals(trips.visits(months)), choices)
     _require_positions(table)
     events, hourly = window_events(trips, window, places, choices.ride_types)
-    _require_types(events, window)
     own = events if measure == "net" else events[events["change"] == _CHANGE[measure]]
     missing = tuple(day for day in asked.dates if day not in window.dates)
     cautions = (
@@ -122,10 +124,6 @@ def count_window(
     return everywhere.only(is_open & is_public)
 
 
-_CHANGE = {"returns": 1, "departures": -1}
-Sides = list[list[list[date]]]
-
-
 def _whole_months(window: Window) -> list[date]:
     months = {day.replace(day=1) for day in days_needed(window)}
     return sorted(m + n * DAY for m in months for n in range(31) if (m + n * DAY).month == m.month)
@@ -137,20 +135,15 @@ def _sides(window: Window, coverage: Coverage) -> Sides:
     Only the window's months are looked at. A side with no data says nothing, and is left out; one
     that a gap cuts short is made up from beyond the gap.
     """
-    held, sides = np.array(sorted(coverage.days_with_rides.intersection(_whole_months(window)))), []
-    for day in window.dates:
-        before, after = held[held < day][::-1], held[held > day]
-        near = (side[:OPEN_DAYS] for side in (before, after))
-        sides.append(
-            [
-                list(side)
-                for side in near
-                if any(
-                    abs(other - day).days <= OPEN_DAYS and other in coverage.days for other in side
-                )
-            ]
-        )
-    return sides
+    held = sorted(coverage.days_with_rides.intersection(_whole_months(window)))
+
+    def telling(day: date) -> Iterator[list[date]]:
+        for side in (held[: bisect_left(held, day)][::-1], held[bisect_right(held, day) :]):
+            days = side[:OPEN_DAYS]
+            if any(abs(other - day).days <= OPEN_DAYS for other in coverage.days & {*days}):
+                yield days
+
+    return [list(telling(day)) for day in window.dates]
 
 
 def _daily(
@@ -167,13 +160,11 @@ def _daily(
         np.bincount(cells[events["change"] == change], minlength=len(window.dates) * size)
         for change in _CHANGE.values()
     )
-    rides = places.rides_by_day(visits)
-    row = {day: n for n, day in enumerate(rides.index.date)}
-    by_day = rides.to_numpy()
-    day_rides = by_day[[row[day] for day in window.dates]]
+    rides = places.rides_by_day(visits).rename(index=pd.Timestamp.date)
+    day_rides = rides.reindex(window.dates, fill_value=0).to_numpy()
 
     def is_ridden(days: list[date]) -> Flags:
-        return np.asarray(by_day[[row[day] for day in days if day in row]].any(axis=0))
+        return np.asarray(rides.reindex(days, fill_value=0).to_numpy().any(axis=0))
 
     around = [np.all([*map(is_ridden, both)] or [np.zeros(size, bool)], axis=0) for both in sides]
     counts = {"returns": returns, "departures": departures, "net": returns - departures}
@@ -209,23 +200,12 @@ def _as_points(table: pd.DataFrame, measure: Measure) -> gpd.GeoDataFrame:
 
 def _require_positions(table: pd.DataFrame) -> None:
     rides = table["departures"] + table["returns"]
-    if table.empty:
-        raise DataError("No ride on the window's days starts or ends at a station.")
     if rides[table["reason"].isin([NO_POSITION, LISTED_TWICE])].sum() > rides.sum() / 2:
         raise DataError(
             "Most rides are at stations with no readable position. Set `stations` to a table with "
             "the rides' station ids (or names), each once, with longitude and latitude, or give "
             "the positions' headings under `columns`. Positions are degrees, such as -73.98."
         )
-
-
-def _require_types(events: pd.DataFrame, window: Window) -> None:
-    for field, wanted in (("rider", window.riders), ("bike", window.bikes)):
-        if wanted and events[field].isna().mean() > 0.5:
-            raise DataError(
-                f"These trips do not give the {field} type ({', '.join(types_of(field))}) "
-                f"of most rides. Remove `window.{field}s`, or set `columns.{field}`."
-            )
 
 
 def _missing_days(days: tuple[date, ...]) -> Iterator[str]:
@@ -250,7 +230,7 @@ def _off_the_map(events: pd.DataFrame, table: pd.DataFrame, measure: Measure) ->
             f"{n:,} {why}" for why, n in sorted(causes.items(), key=lambda c: -c[1]) if n
         )
         yield (
-            f"{lost:,} of the window's {len(events):,} {noun} ({lost / len(events):.0%}) "
+            f"{lost:,} of the window's {len(events):,} {noun} ({100 * lost / len(events):.3g}%) "
             f"are not on the map: {listed}."
         )
 

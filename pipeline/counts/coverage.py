@@ -110,7 +110,7 @@ class Coverage:
         for spill in self._spills(window, day, measure):
             is_much = spill.rides > _MOST_SPILL * self._starts(start, end)
             # An edge within a day may be no cut, but the hour at which the system opened.
-            if end - start <= HOUR or spill.is_day and (is_much or end - start <= _SHORT_WINDOW):
+            if end - start <= HOUR or (spill.is_day and (is_much or end - start <= _SHORT_WINDOW)):
                 return str(spill)
         return ""
 
@@ -261,8 +261,9 @@ def _unlikely_silences(
 def _usual_rides(rides: Floats, days: pd.DatetimeIndex) -> Floats:
     """Days x hours: a low estimate, so that a holiday's morning is held to a weekend's."""
     if len(days) > 1:
-        week = pd.DataFrame(rides).rolling(7, 1, center=True)
-        usual = week.quantile(0.25, interpolation="higher").to_numpy(copy=True)
+        week, month = (pd.DataFrame(rides).rolling(n, 1, center=True) for n in (7, 29))
+        low = week.quantile(0.25, interpolation="higher").to_numpy()
+        usual = np.maximum(low, month.median().to_numpy() / 3)  # if the week lacks the same hours
     elif rides[0, 7:21].any() and np.convolve(rides[0] > 0, np.ones(3)).max() < 3:
         usual = rides.copy()  # a lone day of bursts, which says nothing of the hours between
     else:  # with no day to compare, any system is busy by day, and some close for the night

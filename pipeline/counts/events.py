@@ -36,6 +36,8 @@ def window_events(
         part = replace(window, dates=window.dates[first : first + _DAYS_AT_ONCE])
         rides = trips.rides(sorted(days_touched(part)))
         types = pd.DataFrame({f: classify(rides[f], f, ride_types) for f in ("rider", "bike")})
+        for field in filters:
+            _require_given(rides[field], field)
         chosen, possible = _filter(types, filters)
         for totals, (change, (time, dock)) in zip(hourly, _ENDS.items(), strict=True):
             place = places.of_dock[rides[dock]]
@@ -77,6 +79,14 @@ def _filter(types: pd.DataFrame, filters: Mapping[str, tuple[str, ...]]) -> tupl
         chosen &= is_wanted
         possible &= is_wanted | types[field].isna().to_numpy()
     return chosen, possible
+
+
+def _require_given(words: pd.Series, field: str) -> None:
+    if words.isna().mean() > 0.5:
+        raise DataError(
+            f"These trips do not give the {field} type ({', '.join(types_of(field))}) "
+            f"of most rides. Remove `window.{field}s`, or set `columns.{field}`."
+        )
 
 
 def _require_known(words: pd.Series, types: pd.Series, field: str) -> None:

@@ -36,7 +36,8 @@ def join_table(docks: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(nothing, docks.index)
     table = table.reset_index(drop=True)
     cells = _cells(table)
-    by_id, by_name = (_matches(docks, field, cells, table) for field in ("key", "name_key"))
+    by_id = _matches(docks, "key", cells, table)
+    by_name = _matches(docks[~docks["name_key"].str.isdigit()], "name_key", cells, table)
     named = pd.MultiIndex.from_frame(by_name[["dock", "entry"]])
     by_id["named"] = pd.MultiIndex.from_frame(by_id[["dock", "entry"]]).isin(named)
     by_id["denied"] = by_id["far"] | by_id["dock"].isin(by_name["dock"]) & ~by_id["named"]

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from unicodedata import normalize
 
 import pandas as pd
 
 from pipeline.ingest.labels import id_key, name_key
 
+_PUNCTUATION = re.compile(r" ?([,/&:-]) ?")  # London has "Ivy Road , Fenside" too
 SECOND_BANK = r"^(\d+[.,]\d+)(_.*)"  # 6022.04_Pillar
 OTHER = "other"  # a type that is known, and that no filter chooses
 # The first that matches wins, so Toronto's "Casual Member" is casual.
@@ -44,7 +46,8 @@ def key_of(text: str) -> str:
     """Equal for ids or names that may be one: 007 and 7, or 1.1 and 1.10, but not 309 and 3090."""
     if "_" in text:
         text = re.sub(SECOND_BANK, r"\1", text)
-    return name_key(id_key(text) if text[:1].isdigit() else text)
+    key = name_key(normalize("NFKC", id_key(text) if text[:1].isdigit() else text))
+    return _PUNCTUATION.sub(r"\1", key)
 
 
 def classify(words: pd.Series, field: str, given: Mapping[str, str]) -> pd.Series:

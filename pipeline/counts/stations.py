@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from pipeline.arrays import Floats, Ints
 from pipeline.counts.joining import distance_m, flat_m, join_table
 from pipeline.counts.labels import key_of, plain_id
+from pipeline.errors import DataError
 from pipeline.ingest.trips import Trips
 
 _POSITION = ["longitude", "latitude"]
@@ -18,6 +19,7 @@ _ENOUGH_FIXES = 5  # on the window's own days, to do without the days around the
 _SAME_STATION_M = np.array([60, 250, 500])  # where neither, one or both of id and name are alike
 _ROUNDING_M = 800  # of a position given to two decimals
 _RENUMBERED_M, _SAME_SPOT_M, _STRAY_FIX_M = 150, 25, 1500
+_NO_STATIONS = "No ride of these days names a station. Dockless rides alone cannot be mapped."
 _NO_PAIRS = pd.DataFrame({0: [], 1: []}, dtype=int)
 _LISTED_M = 300  # a table that puts a station further off than this means another one
 
@@ -47,10 +49,14 @@ class Places:
 def identify(trips: Trips, visits: pd.DataFrame, own_days: Collection[date]) -> Places:
     """Stations move and are renamed, so `own_days` count for more than the other days visited."""
     visits = visits.assign(own=visits["day"].isin(pd.to_datetime(list(own_days))))
+    if visits.empty:
+        raise DataError(_NO_STATIONS)
     docks = _describe_docks(trips, visits)
     listed = join_table(docks, trips.station_table)
     docks = docks.join(listed.add_prefix("listed_"))
     docks = docks[~_is_no_station(docks)]
+    if docks.empty:
+        raise DataError(_NO_STATIONS)
     of_dock = np.full(len(trips.docks) + 1, -1)
 
     def gather(leader: pd.Series) -> pd.DataFrame:
@@ -60,7 +66,7 @@ def identify(trips: Trips, visits: pd.DataFrame, own_days: Collection[date]) -> 
     leader = _split_by_place(docks)
     table = gather(leader)
     if len(aliases := _aliases(table)):
-        table = gather(leader.replace(aliases.to_dict()))
+        table = gather(leader.map(aliases).fillna(leader).astype(int))
     table = table.assign(station_id=_unique_ids(table)).sort_values("station_id")
     row = table.index.get_indexer(of_dock)
     columns = ["station_id", "name", *_POSITION, "capacity", "ambiguous"]

@@ -9,7 +9,7 @@ from pipeline.ingest.trips import read_trips
 from tests.ingest.made import window
 
 DAY = "2024-05-09"
-_HOURS = np.array([3, 2, 1, 1, 1, 3, 8, 14, 20, 18, 18, 22, 26, 26, 26, 28, 28, 30, 24, 16, 11, 8, 6, 4])  # fmt: skip
+_HOURS = np.interp(np.arange(24), [0, 4, 8, 17, 20, 23], [3, 1, 20, 30, 11, 4])
 _FIELDS = {"station_id": "station_id", "name": "station_name", "lat": "lat", "lon": "lng"}
 
 

@@ -29,6 +29,12 @@ def test_one_hour_is_enough_to_refuse():
         count(cut(WEEK, f"{DAY} 09:00", f"{DAY} 10:00"))
 
 
+def test_the_same_hours_cut_from_several_days_running():
+    table = rides(days=14, a_day=1500)
+    table = table[~(table.started_at.dt.day.between(8, 12) & (table.started_at.dt.hour < 13))]
+    assert whole_days(table) == [6, 7, *range(13, 20)]
+
+
 def test_a_lone_day_that_stops_or_starts_in_daylight():
     day = rides(first=DAY, days=1, a_day=300)
     morning = cut(day, f"{DAY} 10:00", "2025")
@@ -67,7 +73,7 @@ def test_rain_rounded_times_and_the_clock_change_are_no_gaps():
     wet = WEEK[(WEEK.started_at.dt.day != 9) | (WEEK.index % 12 == 0)]
     rounded = WEEK.assign(**{end: WEEK[end].dt.floor("h") for end in ("started_at", "ended_at")})
     assert len(whole_days(wet)) == len(whole_days(rounded)) == 7
-    spring = rides(first="2024-03-09", days=5, a_day=30_000)
+    spring = rides(first="2024-03-09", days=5, a_day=60_000)
     for by in ("started_at", "ended_at"):
         for day in (10, 11):
             spring = cut(spring, f"2024-03-{day} 02:00", f"2024-03-{day} 03:00", by)

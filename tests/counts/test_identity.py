@@ -97,6 +97,19 @@ def test_an_id_that_the_table_lacks_does_not_take_a_look_alike():
     assert count(table, listed=feed).excluded.station_id.tolist() == ["7"]
 
 
+def test_names_join_across_spacing_and_accents():
+    places = stations(name={0: "Ivy Road , Fenside", 1: "Caf\u00e9/Mill"})
+    table, feed = rides(places, without=POSITION), places.drop(columns="station_id")
+    feed.loc[:1, "name"] = ["Ivy Road, Fenside", "Cafe\u0301 / Mill"]
+    assert_each_at_its_place(count(table, listed=feed), table, places)
+
+
+def test_numbers_under_a_heading_for_names_are_joined_as_ids():
+    table = rides(PLACES.assign(name=IDS), without=[*POSITION, "station_id"])
+    feed = listed(PLACES, FID=BACKWARDS, code=IDS)
+    assert_each_at_its_place(count(table, listed=feed), table, PLACES)
+
+
 def test_the_id_outweighs_a_wrong_name():
     table = rides(without=POSITION)
     counts = count(table.assign(end_station_name=table.start_station_name), listed=PLACES)

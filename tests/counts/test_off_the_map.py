@@ -29,6 +29,15 @@ def test_each_reason_is_given_with_its_number():
     assert f"{(to == 0).sum()} at 1 station (depot, workshop or test dock): NYCBS Depot" in caution
 
 
+def test_a_day_or_a_system_with_no_ride_at_a_station():
+    table, stations_named = rides(), [*END, "start_station_id", "start_station_name"]
+    table.loc[table.ended_at.between("2024-05-09", "2024-05-10 01:00"), stations_named] = None
+    counts = count(table)
+    assert counts.dockless == len(in_window(table)) and "(100%)" in counts.cautions[0]
+    with pytest.raises(DataError, match="station"):
+        count(table.assign(**dict.fromkeys(stations_named, "")))
+
+
 def test_words_in_place_of_a_station_are_dockless():
     table = rides(without=["lat", "lon"])
     table.loc[table.to == 0, END] = [None, "Left in the street"]
