@@ -84,7 +84,7 @@ def held_out(closures, water):
         )
         low, high = np.quantile(shares, [0.05, 0.95])
         seen = f"{near.seen.sum() / lost.sum():.0%} ({low:.0%} to {high:.0%})"
-        timing.row(f"{reach_m} m", f"{near.predicted.sum() / lost.sum():.0%}", seen)
+        print(f"| {reach_m} m | {near.predicted.sum() / lost.sum():.0%} | {seen} |")
 
 
 def simulated():
@@ -97,7 +97,7 @@ def simulated():
             walking = calibrate(find_closures(town.daily(24, seed=seed), PROJECTION), dry).best
             catchments = Catchments(town.stations_m, sites_m, np.ones(30), walking, dry)
             shares.append(f"{1 - catchments.gains(np.arange(30)).mean():.0%}")
-        timing.row(name, f"{town.diverted_share(sites_m).mean():.0%}", ", ".join(shares))
+        print(f"| {name} | {town.diverted_share(sites_m).mean():.0%} |", ", ".join(shares), "|")
 
 
 def covering(network, geography):

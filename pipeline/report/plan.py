@@ -16,7 +16,6 @@ from pipeline.report.shell import base64, picture_url, render_page
 from pipeline.report.tables import Column, Listing, listing, text_column
 
 _ACCENT = "#721f81"
-_FIRST_ROWS = 50
 
 
 def write_plan_report(
@@ -65,7 +64,7 @@ def _listings(plan: Plan) -> dict[str, Listing]:
         Column("most_to", "Mostly to no."),
     ]
     return {
-        "sites": listing("plan", sites, columns, first=_FIRST_ROWS),
+        "sites": listing("plan", sites, columns, first=len(sites)),
         "neighbours": listing("neighbours", plan.neighbours, losses, first=15),
     }
 
