@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 from math import ceil
 
+import numpy as np
 import pandas as pd
 
 from pipeline.arrays import Floats
@@ -17,13 +18,15 @@ HOUR = timedelta(hours=1)
 
 
 def hourly_table(counts: WindowCounts) -> pd.DataFrame:
-    """Totals for each clock hour of the window's dates, inside the window or not."""
+    """Totals for 24 clock hours in order: the date's own, or up to the end of a night's window."""
+    hours = _hours(counts.window)
+    clock = np.roll(range(24), -max(max(hours) - 23, 0))
     totals = counts.hourly.groupby("hour")[["returns", "departures"]].sum()
-    table = totals.reindex(range(24), fill_value=0).reset_index()
+    table = totals.reindex(clock, fill_value=0).reset_index()
     return table.assign(
         hour=table["hour"].map("{:02}:00".format),
         days=len(counts.window.dates),
-        in_window=table["hour"].isin([number % 24 for number in _hours(counts.window)]),
+        in_window=table["hour"].isin([number % 24 for number in hours]),
     )
 
 

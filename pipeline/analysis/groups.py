@@ -1,0 +1,189 @@
+"""Two groups of rides set against each other: by rider, by bike or by day of the week."""
+
+from calendar import day_name
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from pipeline.analysis.focus import Focus
+from pipeline.analysis.hours import measured
+from pipeline.analysis.unusual import GROUPING
+from pipeline.arrays import Floats
+from pipeline.counts.counting import WindowCounts
+from pipeline.demand.model import DemandModel
+from pipeline.demand.series import mean_bands
+from pipeline.demand.share import ShareMap, fit_share
+from pipeline.demand.surface import Surface
+from pipeline.errors import DataError
+from pipeline.progress import log
+
+GroupedBy = Literal["riders", "bikes", "days"]
+Group = str | Sequence[str]  # a word, or several
+
+_WEEK = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_SPANS = {"weekdays": _WEEK[:5], "weekends": _WEEK[5:]}
+_VERDICTS = {1: "higher", -1: "lower", 0: ""}
+_WORTH_SAYING = 0.01  # of the rides, in neither group
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Groups:
+    """Shares are the first group's, of both groups' rides. Too few stations leave no bands."""
+
+    by: GroupedBy
+    names: tuple[str, ...]  # their columns in the table
+    note: str
+    system_share: float
+    table: pd.DataFrame  # the focus's stations, or all; the first group's busiest first
+    share: Floats | None
+    differs: Floats | None  # 1 above the system's share beyond doubt, -1 below it, else 0
+    means: Mapping[str, Floats]  # each group's own mean band, under its label
+
+    def __repr__(self) -> str:
+        counts = (f"{total:,} {name}" for total, name in zip(self.totals, self.names, strict=True))
+        return f"<Groups by {self.by}: {' and '.join(counts)}>"
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(self.means)
+
+    @property
+    def totals(self) -> tuple[int, ...]:
+        return tuple(int(self.table[name].sum()) for name in self.names)
+
+    @property
+    def overall_share(self) -> float | None:
+        return self.totals[0] / sum(self.totals) if any(self.totals) else None
+
+    def describe(self) -> dict[str, Any]:
+        """For the manifest."""
+        return {
+            "by": self.by,
+            "rides": dict(zip(self.names, self.totals, strict=True)),
+            "share": self.overall_share,
+            "system_share": self.system_share,
+            "note": self.note,
+        }
+
+
+def compare_groups(
+    counts: WindowCounts,
+    by: GroupedBy,
+    groups: Sequence[Group],
+    model: DemandModel,
+    surface: Surface,
+    focus: Focus | None = None,
+) -> Groups:
+    """Every station teaches the model and sets the system's share, whatever the focus."""
+    kinds = dict(_named(group) for group in groups)
+    stations, added = counts.stations, measured(counts)
+    group = _group_of(counts.events, by, kinds)
+    rides, signed = (_by_station(n, counts.events, group, stations) for n in (added.abs(), added))
+    _require_rides(rides, by)
+    if by == "days":
+        daily = counts.daily
+        days = _by_station(daily["is_open"], daily, _group_of(daily, by, kinds), stations)
+    else:
+        days = pd.DataFrame(dict.fromkeys(kinds, stations["open_days"]))
+    first, second = (rides[name] for name in kinds)
+    shares = _fit(stations, rides, days, surface)
+    table = pd.DataFrame(stations[["station_id", "name", "longitude", "latitude"]]).round(6)
+    table = table.join(rides).assign(share=(first / (first + second)).round(4))
+    table = table.join(_estimates(shares, stations.index))[focus.inside if focus else slice(None)]
+    if note := _left_out(added[group.isna()].abs().sum(), added.abs().sum()):
+        log.warning("compare: %s", note)
+    means = _mean_bands(model, signed, days, surface)
+    return Groups(
+        by=by,
+        names=tuple(kinds),
+        note=note,
+        system_share=float(first.sum() / (first + second).sum()),
+        table=table.sort_values([*kinds], ascending=False, ignore_index=True),
+        share=shares.share if shares else None,
+        differs=shares.differs if shares else None,
+        means={_label(by, name): band for name, band in means.items()},
+    )
+
+
+def _named(group: Group) -> tuple[str, tuple[str, ...]]:
+    given = [group] if isinstance(group, str) else group
+    words = tuple(kind for word in given for kind in _SPANS.get(word, (word,)))
+    return next((name for name, days in _SPANS.items() if days == words), "_".join(words)), words
+
+
+def _label(by: GroupedBy, name: str) -> str:
+    if by == "days":
+        days = dict(zip(_WEEK, map("{}s".format, day_name), strict=True))
+        return "rides on " + " and ".join(days.get(word, word) for word in name.split("_"))
+    return "members" if name == "member" else f"{name.replace('_', ' and ')} {by}"
+
+
+def _group_of(rows: pd.DataFrame, by: GroupedBy, kinds: Mapping[str, Sequence[str]]) -> pd.Series:
+    """Missing for a row of neither group."""
+    group = {word: name for name, words in kinds.items() for word in words}
+    if by == "days":
+        words = pd.Series(pd.Categorical.from_codes(rows["date"].dt.day_of_week, _WEEK), rows.index)
+    else:
+        words = rows[by.removesuffix("s")]
+    return words.map(group).astype(pd.CategoricalDtype([*kinds]))
+
+
+def _by_station(
+    values: pd.Series, rows: pd.DataFrame, group: pd.Series, stations: pd.DataFrame
+) -> pd.DataFrame:
+    sums = values.groupby([rows["station"], group], observed=False).sum().unstack()
+    return sums.reindex(stations.index, fill_value=0).set_axis([*group.cat.categories], axis=1)
+
+
+def _require_rides(rides: pd.DataFrame, by: GroupedBy) -> None:
+    for name in rides.columns[rides.sum() == 0]:
+        fix = "Give the window days of both kinds."
+        if by != "days":
+            fix = (
+                f"Check that `window.{by}` lets them in, and that the trips give the "
+                f"{by[:-1]} type (`columns.{by[:-1]}`, `ride_types`)."
+            )
+        raise DataError(f"compare.{by}: the window has no ride of the group {name!r}. {fix}")
+
+
+def _fit(
+    stations: pd.DataFrame, rides: pd.DataFrame, days: pd.DataFrame, surface: Surface
+) -> ShareMap | None:
+    """A station that missed some of one group's days is expected to have less of that group."""
+    both = (days > 0).all(axis=1)
+    first, second = rides[both].to_numpy().T
+    if not (first.any() and second.any()):
+        return None
+    opening = days.iloc[:, 0][both] / days.iloc[:, 1][both]
+    odds = opening * first.sum() / (second @ opening)
+    pairs = stations[both].assign(first=first, second=second, odds=odds)
+    return fit_share(pairs, surface.grid, dispersion=GROUPING)
+
+
+def _estimates(shares: ShareMap | None, rows: pd.Index) -> pd.DataFrame:
+    names = {"share": "estimated_share", "low": "share_p05", "high": "share_p95"}
+    found = (shares.stations if shares else pd.DataFrame()).reindex(
+        rows, columns=[*names, "differs"]
+    )
+    verdicts = found["differs"].fillna(0).map(_VERDICTS)
+    return found.rename(columns=names).round(4).assign(differs=verdicts)
+
+
+def _mean_bands(
+    model: DemandModel, rides: pd.DataFrame, days: pd.DataFrame, surface: Surface
+) -> dict[str, Floats]:
+    """A station that was shut on all of one group's days stands in with its own rate, scaled."""
+    level = rides.abs().sum() / days.sum()
+    stand_in = np.outer(rides.sum(axis=1) / (days @ level).replace(0, np.inf), level)
+    return mean_bands(
+        model, rides.astype(float).where(days > 0, stand_in), days.clip(1), surface.grid
+    )
+
+
+def _left_out(neither: int, rides: int) -> str:
+    if neither <= _WORTH_SAYING * rides:
+        return ""
+    return f"{neither:,} of the system's {rides:,} rides are in neither group."
