@@ -9,7 +9,7 @@ from scipy.linalg import cho_solve, lapack, solve_triangular
 from pipeline.gp.arrays import Floats, Ints
 from pipeline.gp.data import Data, strips
 from pipeline.gp.kernels import Prior
-from pipeline.gp.likelihoods import Revision
+from pipeline.gp.likelihoods import Poisson, Revision
 
 SETTLED_SHIFT = 0.025  # in posterior sds; the next revision would be smaller still
 _MOST_REVISIONS = 50
@@ -81,14 +81,16 @@ class Solution:
         """Q @ right"""
         return np.asarray(cho_solve((self.factor, False), right, check_finite=False))
 
-    # Observations that are not Gaussian stand in as if they were, and are revised until they agree.
+    # Counts stand in as Gaussian observations, which are revised until they agree.
 
     @cached_property
     def revision(self) -> Revision:
         """The observations' answer to each point's prediction from all the others."""
+        if not isinstance(observations := self.data.observations, Poisson):
+            return Revision(self.data.stand_ins)
         old, q = self.data.stand_ins, self.q.diagonal()
         variance = np.maximum(1 / q - old.variances, self.prior.noise / self.data.weights)
-        return self.data.observations.revise(old, old.values - self.alpha / q, variance)
+        return observations.revise(old, old.values - self.alpha / q, variance)
 
     @property
     def revised_data(self) -> Data:

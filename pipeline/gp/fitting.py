@@ -117,10 +117,13 @@ def fit(
     *,
     weights: ArrayLike = 1,
     beliefs: Mapping[str, Belief] | None = None,
+    polish: bool = True,
 ) -> Fit:
     """Fit the variances, length scales and noise, starting from `start`. Its mean stays fixed.
 
     This is maximum likelihood, unless `beliefs` holds priors for some of `start.parameter_names`.
+    Without `polish`, a large fit ends at the blocks' maximum: in half the time, and usually within
+    0.5 of the exact log likelihood's.
     """
     data = Data.checked(x, observations, features, weights)
     hyperprior = _Hyperprior.of(beliefs or {}, start, data)
@@ -131,7 +134,7 @@ def fit(
         posterior = Posterior.exact(_highest(_climb(f, gain=1e-4) for f in feet).last)
     else:
         prior, data = _fit_blocks(starts, data, hyperprior)
-        if len(data) > EXACT_POINTS:
+        if len(data) > (EXACT_POINTS if polish else _SEVERAL_STARTS):
             posterior = Posterior.of(prior, data)
         else:
             best = _climb(_Objective.at(hyperprior, prior, [data]), gain=0.03)

@@ -5,7 +5,6 @@ distributions are the leave-one-out predictions that the inverse covariance give
 """
 
 from dataclasses import dataclass
-from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,18 +34,6 @@ class Revision:
     shift: float = 0.0  # root-mean-square move of the posterior's mean and sd, in sds
 
 
-class Observations(Protocol):
-    def __getitem__(self, rows: Ints) -> Self: ...
-
-    def first_guess(self) -> StandIns: ...
-
-    def centre(self) -> float:
-        """An estimate of the mean of t, for use as a prior mean."""
-
-    def revise(self, old: StandIns, mean: Floats, variance: Floats) -> Revision:
-        """Better stand-ins, given each point's prediction from all the others."""
-
-
 class Gaussian:
     """t is observed directly, or with errors of known `variances` on top of the noise."""
 
@@ -61,10 +48,8 @@ class Gaussian:
         return StandIns(self.values, self.variances)
 
     def centre(self) -> float:
+        """An estimate of the mean of t, for use as a prior mean."""
         return float(np.mean(self.values))
-
-    def revise(self, old: StandIns, mean: Floats, variance: Floats) -> Revision:
-        return Revision(old)
 
 
 class Poisson:
@@ -94,6 +79,7 @@ class Poisson:
         return float(mean)
 
     def revise(self, old: StandIns, mean: Floats, variance: Floats) -> Revision:
+        """Better stand-ins, given each point's prediction from all the others."""
         log_evidence, new_mean, new_variance = self._tilted_moments(mean, variance)
         variances = 1 / np.maximum(1 / new_variance - 1 / variance, _LEAST_PRECISION)
         values = mean + (new_mean - mean) * (1 + variances / variance)
@@ -124,3 +110,6 @@ class Poisson:
         centre = np.average(t, axis=0, weights=mass)
         spread = np.average((t - centre) ** 2, axis=0, weights=mass)
         return np.log(mass.sum(axis=0)) + peak - constant, centre, spread
+
+
+Observations = Gaussian | Poisson

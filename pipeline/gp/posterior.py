@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -99,23 +100,22 @@ class Posterior:
                 rows, features, lambda w: w.on_grid(axes), samples, seed, tolerance, pool
             )
 
-    def means(
-        self,
-        values: Floats,
-        points: ArrayLike,
-        features: ArrayLike | None = None,
-        *,
-        tolerance: float = 0.0,
-    ) -> Floats:
+    def means(self, values: Floats, points: ArrayLike, features: ArrayLike | None = None) -> Floats:
         """Points x columns: the mean, from zero, had each column of `values` been observed."""
         rows = as_rows(points)
         columns, means = as_features(features, len(rows)), np.empty((len(rows), values.shape[1]))
+
+        def fill(solution: Solution, weights: Floats, own: Ints) -> None:
+            means[own] = solution.cross_covariance(rows[own], columns[own]) @ weights
+
         with own_threads() as pool:
-            for patch, own in self._assign(rows):
-                known = values[patch.members]
-                means[own], _ = _update(
-                    patch.solution, known, rows[own], columns[own], tolerance, pool
+            for patch, picked in self._assign(rows):
+                own, weights = (
+                    np.arange(len(rows))[picked],
+                    patch.solution.solve(values[patch.members]),
                 )
+                chunks = np.array_split(own, len(own) // 32 + 1)  # small enough to stay in cache
+                list(pool.map(partial(fill, patch.solution, weights), chunks))
         return means
 
     @own_threads()
