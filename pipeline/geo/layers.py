@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import geopandas
 import numpy as np
+import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
@@ -24,7 +25,8 @@ def source_name(source: LayerSource) -> str:
 
 def shipped_layer(name: str, projection: Projection) -> GeoDataFrame:
     """A layer of New York, in metres. It is empty in a distant city."""
-    return _nearby(geopandas.read_parquet(DATA / f"{name}.parquet"), projection)
+    table = pd.read_parquet(DATA / f"{name}.parquet")  # in degrees, so its CRS need not be parsed
+    return _nearby(GeoDataFrame(table, geometry=shapely.from_wkb(table["geometry"])), projection)
 
 
 def read_features(source: LayerSource) -> GeoDataFrame:

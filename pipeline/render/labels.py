@@ -1,6 +1,6 @@
 """Which names fit on a map of a given size, and where. Positions are the map's metres."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -61,6 +61,7 @@ CLOSE_UP = (
     Turn("station", Style(5.6), 0.1, 40),
 )
 SMALL = (  # only the first kind that fits
+    Turn("area", _AREA, 0.05, 25),
     Turn("borough", Style(6, "#39424c", "SemiBold"), 0.07, 6),
     Turn("neighbourhood", Style(6), 0.5, 3),
     Turn("locality", Style(6), 0.5, 3),
@@ -119,7 +120,9 @@ class Placer:
             text = turn.style.shorten(
                 printable(text.upper() if kind == "borough" else text), LONGEST
             )
-            repeats = kind != "subway" and any(text == name.text for name in self.names)
+            repeats = kind not in ("subway", "site") and any(
+                text == name.text for name in self.names
+            )
             if text and not repeats:
                 self._try(Name(text, kind, turn.style, (east, north), angle, self._inch_m), turn)
 
@@ -129,25 +132,25 @@ class Placer:
         clearance_m = turn.clearance * self._inch_m
         if shapely.dwithin(shapely.points(name.centre_m), others, clearance_m / 2).any():
             return
-        free = [
-            spot
-            for spot in _spots(name)
-            if self._free.contains(spot.footprint)
-            and not shapely.dwithin(spot.footprint, others, clearance_m).any()
-        ]
-        reach_m = 0.055 * self._inch_m
-        hidden = [len(self._marks.query(spot.footprint, "dwithin", reach_m)) for spot in free]
+        free = {}
+        for spot in _spots(name):
+            crowds = shapely.dwithin(spot.footprint, others, clearance_m).any()
+            if not crowds and self._free.contains(spot.footprint):
+                free[spot] = len(self._marks.query(spot.footprint, "dwithin", 0.055 * self._inch_m))
+                if not free[spot]:
+                    self.names.append(spot)
+                    return
         # Beside two stars, a station's name could be either's. A line has other spots to offer.
-        if free and not (min(hidden) and name.kind in ("station", "line")):
-            self.names.append(free[hidden.index(min(hidden))])
+        if free and name.kind not in ("station", "line"):
+            self.names.append(min(free, key=free.__getitem__))
 
 
-def _spots(name: Name) -> list[Name]:
+def _spots(name: Name) -> Iterator[Name]:
     if name.kind in MARK_RADII:
         radius = MARK_RADII[name.kind] + 0.02
         right, up = radius + name.style.width(name.text) / 2, radius + 0.6 * name.style.em
-        return [name.moved(*way) for way in ((0, up), (0, -up), (right, 0), (-right, 0))]
-    return [name] if name.angle else [name.moved(0, up) for up in NUDGES]
+        return (name.moved(*way) for way in ((0, up), (0, -up), (right, 0), (-right, 0)))
+    return (name.moved(0, up) for up in ((0,) if name.angle else NUDGES))
 
 
 def is_close_up(frame: Frame, inch_m: float) -> bool:
@@ -169,7 +172,8 @@ def place_names(
     marks_m = np.vstack([basemap.stations_m, basemap.subway_m])[: None if are_sparse else 0]
     placer = Placer(frame, inch_m, covered, marks_m)
     if frame.size_m.max() < SMALL_MAP * inch_m and not pins:
-        for turn in () if frame.name and frame.size_m.max() < 2.5 * inch_m else SMALL:
+        side = float(frame.size_m.max()) / inch_m
+        for turn in SMALL[side < 4 :] if side > 2.5 or not frame.name else ():
             if not placer.names:
                 placer.add(names, turn)
         return placer.names

@@ -33,6 +33,7 @@ from pipeline.render.scene import SIMULATED, Scene
 from pipeline.render.tiles import lettering_of
 
 HALO, DARK_HALO = "#ffffffc0", "#1f0d38b3"
+STAR = Outline.unit_regular_star(5, 0.42)  # matplotlib snaps its own "*" to pixels, out of shape
 
 
 def plot_surface(surface: Surface | Scene, band: str = "mean", ax: Axes | None = None) -> Axes:
@@ -90,13 +91,14 @@ def plot_layer(
     if scene.focus:
         _plot_focus(ax, scene.focus.shape, frame, inch_m)
 
-    taken = []
+    taken, has_dots = [], not layer.is_surface and spacing_points < 8
     if frame not in scene.basemap.frames[1:]:  # those share the first one's scale
         taken.append(_plot_scale_bar(ax, scene, frame, inch_m))
     if frame.name or scene.simulated:
         taken.append(_plot_corner(ax, scene, frame, inch_m))
     for name in place_names(scene.basemap, frame, inch_m, tuple(taken), pins):
-        _plot_name(ax, scene, layer, name)
+        if not (has_dots and name.kind == "neighbourhood"):  # which would hide too many
+            _plot_name(ax, scene, layer, name)
 
 
 def opacity(scene: Scene, layer: MapLayer) -> float:
@@ -152,7 +154,7 @@ def _plot_band(ax: Axes, scene: Scene, layer: MapLayer) -> None:
         image.set_visible(not scene.basemap.painted.is_empty)
     if layer.marked is not None:
         smooth = gaussian_filter(np.abs(np.nan_to_num(layer.marked, nan=0.0)).astype(float), 1)
-        marked = scene.basemap.region(smooth - 0.5) & scene.basemap.painted
+        marked = scene.basemap.region(smooth - 0.5) & scene.basemap.region(surface.inside_m)
         ax.add_artist(PathPatch(_outline(marked), fill=False, ec=INK, lw=0.7, zorder=0.7))
 
 
@@ -212,14 +214,14 @@ def _plot_ground(ax: Axes, scene: Scene, layer: MapLayer, frame: Frame) -> None:
 def _plot_stars(ax: Axes, scene: Scene, layer: MapLayer, spacing_points: float) -> None:
     points, xy_m = float(np.clip(0.55 * spacing_points, 0.5, 8.5)), scene.stations_m
     if points > 6.5:
-        ax.plot(*xy_m.T, "*", ms=points, mfc="white", mec=INK, mew=0.45, zorder=3)
+        ax.plot(*xy_m.T, ls="", marker=STAR, ms=points, mfc="white", mec=INK, mew=0.45, zorder=3)
         return
     # Too small for an outline, each star takes the ink that shows on the colour beneath it.
     on_dark = _is_dark(scene, layer, xy_m)
     strength = float(np.interp(points, (0.5, 3), (0.35, 0.8)))
     inks = (on_dark, (1, 1, 1, strength)), (~on_dark, (0.13, 0.08, 0.16, 0.85 * strength))
     for chosen, ink in inks:
-        ax.plot(*xy_m[chosen].T, "*", ms=points, mfc=ink, mew=0, snap=False, zorder=3)
+        ax.plot(*xy_m[chosen].T, ls="", marker=STAR, ms=points, mfc=ink, mew=0, zorder=3)
 
 
 def _plot_dots(ax: Axes, scene: Scene, layer: MapLayer, spacing_points: float) -> None:
@@ -259,8 +261,8 @@ def _plot_scale_bar(ax: Axes, scene: Scene, frame: Frame, inch_m: float) -> Boun
     length_m = float(lengths_m[lengths_m <= longest_m][-1])
     width_m, north = length_m + 0.24 * inch_m, south + 0.34 * inch_m
     corners = {
-        "lower left": (west, south, west + width_m, north),
         "lower right": (east - width_m, south, east, north),
+        "lower left": (west, south, west + width_m, north),
     }
 
     def hidden(corner: str) -> float:

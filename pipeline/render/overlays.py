@@ -25,6 +25,7 @@ COLOURS = {
     POLYGONS: ("#3fa65b", "#4f8fd6", "#8a8f96"),
 }
 STREETS, BORDERS = "#ffffff", "#39424c"
+SQUARE_M = 500.0
 DENSE_M = 9000  # of line in a square kilometre, which only a street network reaches
 TILING = 0.6  # polygons that cover this share of the ground about them would hide it if filled
 
@@ -105,9 +106,9 @@ def _dimension(features: GeoDataFrame) -> int:
 
 
 def _ground_m2(features: GeoDataFrame) -> float:
-    """The area of the square kilometres that the shapes pass through."""
-    xy_m = shapely.get_coordinates(features.geometry.array)
-    return 1e6 * len(np.unique(xy_m // 1000 @ (1, 1e5)))
+    """The area of the squares that the lines, or the polygons' edges, pass through."""
+    xy_m = shapely.get_coordinates(shapely.segmentize(features.geometry.array, SQUARE_M))
+    return SQUARE_M**2 * len(pd.unique(xy_m // SQUARE_M @ (1, 1e5)))
 
 
 def _along(lines: GeoDataFrame) -> pd.DataFrame:

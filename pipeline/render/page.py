@@ -35,7 +35,7 @@ from pipeline.render.lettering import (
     Style,
     printable,
 )
-from pipeline.render.maps import opacity, plot_layer
+from pipeline.render.maps import STAR, opacity, plot_layer
 from pipeline.render.overlays import LINES, POINTS, STREETS
 from pipeline.render.scene import Scene
 
@@ -152,15 +152,21 @@ class Page(Figure):
         self, ax: Axes, layer: MapLayer, labels: Sequence[str], style: Style, way: str
     ) -> None:
         mappable = ColorizingArtist(layer.colours.colorizer(opacity(self.scene, layer)))
-        bar = self.colorbar(mappable, cax=ax, orientation=way)
+        bar = self.colorbar(mappable, cax=ax, orientation=way, ticks=layer.colours.ticks)
         ax.spines["outline"].set(edgecolor=RULE, linewidth=0.4)
         ax.tick_params(color=MUTED, length=3, width=0.6, pad=3)
         (ax.xaxis if way == "vertical" else ax.yaxis).set_visible(False)
-        bar.set_ticks(layer.colours.ticks, labels=labels, **style.of(""))
+        bar.long_axis.set_label_coords(0, 0)  # or matplotlib measures every tick, to place it
+        bar.set_ticklabels(labels, **style.of(""))
 
     def keys(self, top: float, keys: Sequence[Key]) -> float:
         for key in keys:
-            mark = {"marker": key.marker, "ms": key.points, "mfc": key.fill, "mec": key.edge}
+            mark = {
+                "marker": STAR if key.marker == "*" else key.marker,
+                "ms": key.points,
+                "mfc": key.fill,
+                "mec": key.edge,
+            }
             self.line([MARGIN + 0.1], [top + 0.078], mew=key.rim, **mark)
             top = self.paragraph(MARGIN + 0.3, top, key.text, BODY, COLUMN - 0.3) + 0.05
         return top

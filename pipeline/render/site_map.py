@@ -25,18 +25,21 @@ RANK, NAME = Style(7, INK, "SemiBold"), Style(7.4, leading=1.2)
 
 def draw_sites(scene: Scene, layer: MapLayer, sites: pd.DataFrame) -> Figure:
     """The rows of sites.csv. Of many only the best are drawn, since all would hide the map."""
-    page, frame = Page(scene, "Candidate sites"), Frame("", scene.surface.grid.bounds_m)
+    page, whole = Page(scene, "Candidate sites"), Frame("", scene.surface.grid.bounds_m)
     sites = sites.sort_values("rank", kind="stable")
     xy_m, is_ranked = _metres(scene, sites), sites["rank"].notna().to_numpy()
-    on_map, best = frame.holds(xy_m), sites[is_ranked][:NUMBERED]
+    on_map, best = whole.holds(xy_m), sites[is_ranked][:NUMBERED]
     drawn = np.flatnonzero(on_map)[:MOST_DRAWN]
+    frame = _around(xy_m[drawn], scene)
     ax = _plot_numbered(page, layer, frame, best, best["rank"])
 
     keys = [Key(_tally(len(drawn), int(on_map.sum()), len(sites)), "o", SITE, points=5.5)]
-    _plot_marks(ax, xy_m[drawn[is_ranked[drawn]]], keys[0])
+    _plot_marks(
+        ax, xy_m[drawn[is_ranked[drawn]]], replace(keys[0], points=5.5 if len(drawn) < 40 else 4.2)
+    )
     if not is_ranked.all():
         text = f"{(~is_ranked).sum():,} not ranked: in water, or beyond what the data supports"
-        keys.append(Key(text, "X", "white", points=6.5))
+        keys.append(Key(text, "" if is_ranked[drawn].all() else "X", "white", points=6.5))
         _plot_marks(ax, xy_m[drawn[~is_ranked[drawn]]], keys[1])
     y = page.start_column(
         f"Ranked by expected {scene.noun}{scene.per_day}, each site taken alone. A new station "
@@ -60,7 +63,7 @@ def draw_plan(
     ax = _plot_numbered(page, layer, frame, plan, plan["order"])
     keys = []
     if neighbours is not None and len(losing := neighbours[neighbours["share_lost"] >= 0.05]):
-        keys.append(Key("Station that loses 5% of its rides or more", "o", "none", SITE, 7, rim=1))
+        keys.append(Key("Loses 5% of its rides or more", "o", "none", SITE, 7, rim=1))
         _plot_marks(ax, _metres(scene, losing), keys[0])
     gain = "residents within a walk" if goal == "residents" else f"{scene.noun}{scene.per_day}"
     y = page.start_column(
@@ -68,7 +71,7 @@ def draw_plan(
         "stations already there."
     )
     listed = plan[:MOST_LISTED]
-    column = {"new_residents": "Residents"} if goal == "residents" else {"new_rides": "New"}
+    column = {"new_residents": "Residents"} if goal == "residents" else {"gain": "Adds"}
     y = _write_list(page, y, listed, listed["order"], column)
     if len(plan) > len(listed):
         y = page.paragraph(MARGIN, y, f"plan.csv lists all {len(plan):,}.", BODY, COLUMN)
@@ -123,7 +126,8 @@ def _plot_numbered(
     on_map, shrink = frame.holds(xy_m), 1 if len(sites) <= CROWDED else 0.72
     xy_m, names = xy_m[on_map], np.array(_own_names(sites), object)[on_map]
     badges_m = badge_positions(xy_m, frame, inch_m * shrink * BADGE_POINTS / 72)
-    names[MOST_LISTED if len(sites) <= CROWDED else 0 :] = ""
+    if len(sites) > MOST_LISTED or (len(sites) > NUMBERED and max(map(len, names), default=0) > 24):
+        names[:] = ""  # they would bury the map, and the list has them
     ax = page.axes_at(BESIDE, MARGIN, *frame.size_m / inch_m)
     plot_layer(
         ax, page.scene, layer, frame, inch_m, pins=tuple(zip(names, *badges_m.T, strict=True))
@@ -131,7 +135,7 @@ def _plot_numbered(
 
     leaders = np.stack([xy_m, badges_m, np.full_like(xy_m, np.nan)], axis=1).reshape(-1, 2)
     for colour, width in (("white", 1.6), (INK, 0.7)):
-        ax.plot(*leaders.T, color=colour, lw=width, zorder=5.5)
+        ax.plot(*leaders.T, color=colour, lw=width, zorder=4.7)
     _plot_marks(ax, xy_m, Key("", "o", SITE, points=4))
     ax.plot(*badges_m.T, "o", ms=shrink * BADGE_POINTS, mfc=SITE, mec=INK, mew=0.7, zorder=7)
     style = replace(RANK, points=RANK.points * shrink**1.4).of("")
@@ -142,7 +146,14 @@ def _plot_numbered(
 
 def _plot_marks(ax: Axes, xy_m: Floats, key: Key) -> None:
     ax.plot(
-        *xy_m.T, key.marker, ms=0.85 * key.points, mfc=key.fill, mec=key.edge, mew=key.rim, zorder=6
+        *xy_m.T,
+        ls="",
+        marker=key.marker,
+        ms=0.8 * key.points,
+        mfc=key.fill,
+        mec=key.edge,
+        mew=key.rim,
+        zorder=4.8,
     )
 
 
@@ -163,7 +174,7 @@ def _write_list(
             text = f"{row[column]:,.{int(abs(row[column]) < 100)}f}".replace("-", "−")
             page.write(right, y + 0.128, text if pd.notna(row[column]) else "", FIGURES, "right")
         name = name or f"Near {row.get('nearest_station') or 'a station'}"
-        end = page.paragraph(MARGIN + 0.24, y + 0.028, name, NAME, rights[0] - MARGIN - 0.6, 2)
+        end = page.paragraph(MARGIN + 0.24, y + 0.028, name, NAME, rights[0] - MARGIN - 0.55, 2)
         y = max(end + 0.035, y + 0.185)
     return y + 0.05
 

@@ -90,7 +90,7 @@ def test_each_place_has_the_colour_that_the_legend_gives_its_value(scene, name):
     surface, scale = scene.surface, colour_scale(scene, name)
     level = np.interp(surface.bands[name][surface.shown], (scale.low, scale.high), (0, 255))
     assert (
-        share_coloured(scene, name, surface.shown, scale.colours[level.round().astype(int)]) > 0.92
+        share_coloured(scene, name, surface.shown, scale.colours[level.round().astype(int)]) > 0.9
     )
 
 

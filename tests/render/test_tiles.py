@@ -65,12 +65,15 @@ def scene():
 
 
 def assert_aligned(scene, ax, frame=None):
-    """Squares are 530 m wide here, so a shift of 15 m would spoil 3% of the cells."""
+    """Squares are 530 m wide here, so a shift of 15 m would spoil 3% of the cells.
+
+    A town's name covers another 2% of its frame.
+    """
     xy_m = scene.surface.grid.centres_m[~scene.surface.shown.ravel()]
     xy_m = xy_m[frame.holds(xy_m)] if frame else xy_m
     expected = chequer(*Transformer.from_crs(32618, 3857).transform(*xy_m.T))
     drawn = colours_at(ax, xy_m)
-    assert np.mean((drawn.mean(axis=1) > 127) == (expected > 127)) > 0.975
+    assert np.mean((drawn.mean(axis=1) > 127) == (expected > 127)) > (0.95 if frame else 0.975)
 
 
 @pytest.mark.parametrize("mode", ["good", "mixed sizes"])
