@@ -139,9 +139,9 @@ def _judge(now: Period, before: Period, scaling: _Scaling) -> Verdicts | None:
     kind[(kind == "quiet") & ~now.activity.any(axis=0)] = "silent"
     kind[(kind == "silent") & ~now.is_open[-1]] = "closed"
     kind[~discoveries(chance)] = ""
-    # A station that one period lacks altogether needs no test.
+    # Absence from a whole period needs no test, but a station that has idle days may be idle now.
     kind[~before.is_open.any(axis=0)] = "opened"
-    kind[~is_present] = "closed"
+    kind[~is_present & before.day_rides.all(axis=0)] = "closed"
     comparable = is_present & is_known & ~np.isin(kind, ("silent", "closed", "opened"))
     return Verdicts(kind.tolist(), chance, expectation, comparable, float(total / usual))
 
