@@ -10,9 +10,13 @@ _MOST_RIDES = 0.95  # the rest may be strays, such as Jersey City's rides that e
 _LEAST_STATIONS = 0.1  # a system may have grown tenfold between a report and the trips at hand
 
 
-def footprint(stations: pd.DataFrame) -> list[int]:
-    """The cells, about 1 km wide, that hold most of these stations' `rides`."""
-    rides = stations["rides"].groupby(_cells(stations)).sum().sort_values(ascending=False)
+def footprint(visits: pd.DataFrame, station_table: pd.DataFrame) -> list[int]:
+    """The cells, about 1 km wide, that hold most rides or, if rides have no positions, stations."""
+    places = visits.dropna(subset="longitude")
+    if places.empty:
+        places = station_table.dropna(subset="longitude").assign(returns=1, departures=0)
+    rides = (places["returns"] + places["departures"]).groupby(_cells(places)).sum()
+    rides = rides.sort_values(ascending=False)
     return sorted(rides.index[rides.cumsum() - rides < _MOST_RIDES * rides.sum()].tolist())
 
 

@@ -29,9 +29,8 @@ from pipeline.batch.thumbnail import draw_thumbnail, legend_of, thumbnail_scale
 from pipeline.config.settings import Config
 from pipeline.config.when import WindowSettings
 from pipeline.counts.coverage import Coverage
-from pipeline.counts.inspection import daily_rides
 from pipeline.days import days_read
-from pipeline.errors import DataError, NotCovered
+from pipeline.errors import NotCovered
 from pipeline.ingest.download import Download, fetch_month
 from pipeline.ingest.sources import digest
 from pipeline.ingest.trips import NoTrips
@@ -43,7 +42,6 @@ from pipeline.render.files import write_csv
 from pipeline.result import Result
 from pipeline.run import analyse_window, trips_of
 
-_FOOTPRINT_DAYS = 3
 _NEARBY = pd.Timedelta(days=62)  # of the hours beside a period, by which its own are judged
 
 
@@ -58,10 +56,8 @@ def survey(config: Config, file: TripFile) -> tuple[Contents, pd.DataFrame]:
     except NoTrips:
         return Contents(identity), pd.DataFrame()
     days = sorted(day.toordinal() for day in set(trips.hours["hour"].dt.date))
-    coverage, cells = Coverage(trips.hours), []
-    with suppress(DataError):  # its stations' positions may be in another file
-        cells = footprint(daily_rides(trips, sorted(coverage.days)[-_FOOTPRINT_DAYS:]))
-    last_day = max(coverage.days_with_rides, default=date.min)
+    last_day = max(Coverage(trips.hours).days_with_rides, default=date.min)
+    cells = footprint(trips.visits(), trips.station_table)
     return Contents(identity, days, last_day.toordinal(), cells), trips.hours
 
 
