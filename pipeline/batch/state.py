@@ -68,6 +68,7 @@ class StoredReport:
     rides: int
     stations: int
     scores: Mapping[str, float]  # leave-one-out
+    cautions: list[str]
     flagged: list[dict[str, Any]]
     legend: Mapping[str, Any]  # of the thumbnail
     source: str
@@ -94,6 +95,7 @@ def read_report(folder: Path) -> StoredReport | None:
             rides=window["rides"],
             stations=window["stations"],
             scores=manifest["scores"]["leave_one_out"]["gp"],
+            cautions=manifest["cautions"],
             flagged=(manifest.get("comparison") or {}).get("flagged", []),
             legend=batch["legend"],
             source=manifest["source"],

@@ -13,6 +13,7 @@ from pipeline.batch.plan import Entry, State
 from pipeline.batch.state import INDEX
 from pipeline.errors import PipelineError
 
+_MOST_CAUTIONED = 3
 _WORDS = {"planned": "to make", "current": "up to date", "gap": "in gaps"}
 
 
@@ -40,6 +41,7 @@ class BatchSummary:
         for entry in self.entries:
             if entry.state == "planned":
                 yield f"Would make {entry.job.folder}: {entry.detail}"
+        yield from self._cautions()
         for state, span, detail in troubles(self.entries):
             yield f"{state.capitalize()}: {span}: {detail}"
         if self._cut_off:
@@ -81,6 +83,15 @@ class BatchSummary:
                 for entry in self.entries
             ],
         }
+
+    def _cautions(self) -> Iterator[str]:
+        """Those of the newest reports just made. A backfill would have thousands."""
+        made = [(e.job.folder, e.report) for e in self.entries if e.state == "made" and e.report]
+        cautioned = [(folder, report.cautions) for folder, report in made if report.cautions]
+        if more := len(cautioned[:-_MOST_CAUTIONED]):
+            yield f"Caution: {more:,} earlier reports have cautions too, each at its top."
+        for folder, cautions in cautioned[-_MOST_CAUTIONED:]:
+            yield from (f"Caution: {folder}: {caution}" for caution in cautions)
 
     @property
     def _cut_off(self) -> PipelineError | None:

@@ -141,8 +141,10 @@ def test_a_simulated_report_never_stands_in_for_a_real_one(town):
 def test_a_week_that_may_lack_a_day_says_so(town):
     town.publish("2024-03-01", "2024-03-12", without=[6])
     town.schedule("2024-03-04", "2024-03-04", "week", allow_missing_days=1)
-    (entry,) = town.run().entries
+    summary = town.run()
+    (entry,) = summary.entries
     assert (entry.report.rides, entry.report.missing_days) == (6 * 40, ["2024-03-06"])
+    assert any("Caution: 2024-03-04" in line and "03-06" in line for line in summary.lines())
     assert "Gap of 1 day" in (town.out / "index.html").read_text()
 
 
