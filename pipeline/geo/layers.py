@@ -11,6 +11,7 @@ import shapely
 from geopandas import GeoDataFrame
 
 from pipeline.errors import ConfigError, DataError
+from pipeline.geo.grid import Bounds
 from pipeline.geo.projection import Projection
 from pipeline.progress import log
 
@@ -39,13 +40,20 @@ def read_features(source: LayerSource) -> GeoDataFrame:
     return frame.set_geometry(frame.force_2d()) if frame.has_z.any() else frame
 
 
-def read_layer(source: LayerSource, projection: Projection) -> GeoDataFrame:
-    """The user's features in metres, less those that are far away."""
+def read_layer(
+    source: LayerSource, projection: Projection, within_m: Bounds | None = None
+) -> GeoDataFrame:
+    """The user's features in metres, less those that are far away or do not reach `within_m`."""
     features, name = read_features(source), source_name(source)
-    layer = _nearby(features, projection)
-    if len(layer):
+    bounds = features.bounds.to_numpy()
+    if within_m and _overlaps(bounds, projection.region).any():
+        corners = projection.to_degrees(shapely.get_coordinates(shapely.box(*within_m)))
+        return _nearby(
+            features[_overlaps(bounds, (*corners.min(axis=0), *corners.max(axis=0)))], projection
+        )
+    if len(layer := _nearby(features, projection)):
         return layer
-    if _is_near(features.bounds.to_numpy()[:, [1, 0, 3, 2]], projection).any():
+    if _overlaps(bounds[:, [1, 0, 3, 2]], projection.region).any():
         raise DataError(f"{name} has latitude and longitude swapped. Put longitude (x) first.")
     raise DataError(
         f"Nothing in {name} lies near the stations. "
@@ -109,14 +117,13 @@ def _in_degrees(frame: GeoDataFrame, name: str) -> GeoDataFrame:
     return frame.set_crs(4326, allow_override=True)
 
 
-def _is_near(bounds: Any, projection: Projection) -> Any:
-    region = projection.region
+def _overlaps(bounds: Any, region: Bounds) -> Any:
     return ((bounds[:, :2] <= region[2:]) & (bounds[:, 2:] >= region[:2])).all(axis=1)
 
 
 def _nearby(degrees: GeoDataFrame, projection: Projection) -> GeoDataFrame:
     """The part of the features that the projection can show, in metres."""
-    near = degrees[_is_near(degrees.bounds.to_numpy(), projection)]
+    near = degrees[_overlaps(degrees.bounds.to_numpy(), projection.region)]
     shapes, region = _repaired(near.geometry.to_numpy()), shapely.box(*projection.region)
     shapely.prepare(region)
     crossing = ~shapely.covers(region, shapes)

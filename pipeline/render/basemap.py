@@ -71,14 +71,11 @@ class Basemap:
     def subway_m(self) -> Floats:
         return np.asarray(shapely.get_coordinates(self.subway.geometry))
 
-    @property
-    def water(self) -> Geometry:
-        return water_within(self.surface, self.surface.grid.bounds_m)
-
     @cached_property
     def painted(self) -> Geometry:
         """The surface's shown cells, with a smooth edge."""
-        return self.region(self.surface.inside_m) - self.water
+        water = water_within(self.surface, self.surface.grid.bounds_m)
+        return self.region(self.surface.inside_m) - water
 
     def region(self, band: Floats) -> Geometry:
         """Where the band is above zero."""

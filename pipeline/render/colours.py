@@ -165,6 +165,9 @@ def _round_numbers(low: float, high: float, fractions: bool) -> list[float]:
     """Candidates for ticks: whole numbers, roundest first, and then fractions."""
     numbers = [lead * 10.0**power for lead in (1, 5, 2) for power in range(8)]
     numbers += [0.5, 0.2, 0.1] if fractions or high <= 2 else []
+    numbers += (
+        [lead * 10.0**power for lead in (3, 15, 7) for power in range(8)] if high < 15 * low else []
+    )
     inside = [value for value in [0, *np.outer(numbers, (1, -1)).flat] if low < value < high]
     return inside if len(inside) > 1 else even_ticks(low, high)
 

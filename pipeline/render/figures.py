@@ -1,24 +1,30 @@
 """The figures of a run: a page for each layer, and pages of several small maps."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import shapely
+from geopandas import GeoDataFrame
 from matplotlib.figure import Figure
 
 from pipeline.arrays import Floats
 from pipeline.demand.validation import Validation
-from pipeline.render.area_map import draw_areas
-from pipeline.render.basemap import page_scale
+from pipeline.render.basemap import Frame, page_scale
 from pipeline.render.colours import rides_scale
 from pipeline.render.diagnostics import draw_diagnostics
 from pipeline.render.layers import GROUPS, MapLayer
 from pipeline.render.lettering import LABEL
+from pipeline.render.maps import plot_layer
+from pipeline.render.overlays import BORDERS, Overlay
 from pipeline.render.page import BESIDE, CAPTION, GAP, MARGIN, Page, map_keys
 from pipeline.render.scene import Scene
 
 WIDTH = 9.4  # inches that a page's small maps take together
 NARROWEST = 2.0  # inches that a small map's caption and legend need
+MOST_NAMED = 25  # areas
+FURTHEST_M = 25_000  # of areas past the surface, so that a whole country's do not shrink the city
 OVERVIEW = {"counts": "", "mean": " (mean)", "sample": " (sample)", "variance": " (variance)"}
 
 
@@ -122,6 +128,39 @@ def draw_share(scene: Scene, layers: Mapping[str, MapLayer]) -> Figure:
     end = max(end, page.level_bar(x, y + 0.01, layer, narrow))
     remark = f"{share.explanation} {layer.explanation} {_blank(scene)}"
     return page.finish_with_footer(end, wide + GAP + narrow, remark)
+
+
+def draw_areas(scene: Scene, layers: Sequence[MapLayer]) -> Figure:
+    """Layers of the same areas, side by side."""
+    areas = GeoDataFrame(geometry=layers[0].shapes)
+    frame = _areas_frame(scene, areas)
+    inch_m = float((frame.size_m / ((WIDTH - GAP) / 2, 6.2)).max())
+    cell, height = max(frame.size_m[0] / inch_m, 3), frame.size_m[1] / inch_m
+    page, width = Page(scene, "Who is served"), 2 * cell + GAP
+    top = bottom = page.header(width)
+    labels = areas.index.astype(str) if len(areas) <= MOST_NAMED else ""
+    borders = Overlay("Areas", areas.assign(label=labels), BORDERS, 0.4)
+    bordered = replace(scene, overlays=(borders,), tiles=None)
+    for index, layer in enumerate(layers):
+        x = MARGIN + index * (cell + GAP)
+        page.write(x, top + CAPTION - 0.08, layer.heading, LABEL)
+        ax = page.axes_at(x, top + CAPTION, *frame.size_m / inch_m)
+        plot_layer(ax, bordered, layer, frame, inch_m)
+        bottom = page.level_bar(x, top + CAPTION + height + 0.08, layer, cell - 0.1)
+    blank = [layer.explanation for layer in layers if np.isnan(layer.values).any()]
+    return page.finish_with_footer(
+        bottom, width, " ".join(["Rides are counted at stations.", *blank[:1]])
+    )
+
+
+def _areas_frame(scene: Scene, areas: GeoDataFrame) -> Frame:
+    """All the areas, since those with no station matter most; but a close-up stays one."""
+    mapped = shapely.box(*scene.surface.grid.bounds_m)
+    near = areas.clip(mapped.buffer(FURTHEST_M).bounds)
+    if scene.is_cropped or near.empty:
+        return Frame("", mapped.bounds)
+    around = shapely.box(*near.total_bounds)
+    return Frame("", around.buffer(0.006 * around.length).bounds)
 
 
 def _best_columns(scene: Scene, panels: int, choices: Sequence[int]) -> int:

@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from geopandas import GeoDataFrame, GeoSeries
 from scipy.special import logit
 
+from pipeline.analysis.groups import Groups
 from pipeline.arrays import Floats
 from pipeline.demand.distributions import LOG, Scale
 from pipeline.render.colours import (
@@ -21,9 +21,6 @@ from pipeline.render.colours import (
     variance_scale,
 )
 from pipeline.render.scene import Scene
-
-if TYPE_CHECKING:
-    from pipeline.analysis.groups import Groups
 
 GROUPS = ("first_group", "second_group")  # the names of their layers
 # Nearly linear up to ten bikes, so that the many stations a few bikes out stay pale.
@@ -53,7 +50,7 @@ def map_layers(
     change: Floats | None = None,
     baseline: str = "",
     rebalancing: pd.DataFrame | None = None,
-    groups: "Groups | None" = None,
+    groups: Groups | None = None,
     areas: GeoDataFrame | None = None,
     walk_m: float = 400,
 ) -> dict[str, MapLayer]:
@@ -173,7 +170,7 @@ def _change(scene: Scene, log_ratio: Floats, baseline: str) -> MapLayer:
     return MapLayer("change", heading, explanation, log_ratio, colours)
 
 
-def _share(scene: Scene, groups: "Groups", share: Floats) -> MapLayer:
+def _share(scene: Scene, groups: Groups, share: Floats) -> MapLayer:
     first, overall = groups.labels[0], groups.system_share
     explanation = (
         f"Across the system the share of {first} is {overall:.0%}. It is higher in orange places "
@@ -184,7 +181,7 @@ def _share(scene: Scene, groups: "Groups", share: Floats) -> MapLayer:
     return MapLayer("share", f"Share of {first}", explanation, log_odds, colours, groups.differs)
 
 
-def _group_means(scene: Scene, groups: "Groups") -> list[MapLayer]:
+def _group_means(scene: Scene, groups: Groups) -> list[MapLayer]:
     title = f"Typical {scene.noun} per station{scene.per_day}"
     colours = rides_scale(scene.surface.scale, scene.visible(*groups.means.values()), title)
     explanation = "Both groups are on one colour scale."

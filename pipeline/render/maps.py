@@ -25,7 +25,7 @@ from pipeline.demand.surface import Surface
 from pipeline.errors import ConfigError
 from pipeline.geo.grid import Bounds
 from pipeline.render.basemap import FRAME, GROUND, OVER_TILES, SHORE, WATER, Frame, water_within
-from pipeline.render.labels import CLOSE_UP_M, SUBWAY, Name, Pin, is_close_up, place_names
+from pipeline.render.labels import SUBWAY, Name, Pin, is_close_up, place_names
 from pipeline.render.layers import MapLayer, map_layers
 from pipeline.render.lettering import ALERT, INK, HaloText, Style, font, printable
 from pipeline.render.overlays import LINES, POINTS, POLYGONS, STREETS, Overlay
@@ -85,7 +85,9 @@ def plot_layer(
     if layer.is_surface and stars:
         _plot_stars(ax, scene, layer, spacing_points)
     for overlay in scene.overlays:
-        _plot_overlay(ax, overlay, boldness=float(np.clip(0.7 * CLOSE_UP_M / inch_m, 0.3, 1)))
+        boldness = min(700 / inch_m, 1)
+        if boldness > 0.18 or len(overlay.features) < 1000:  # or it would bury a small map
+            _plot_overlay(ax, overlay, max(boldness, 0.3))
     if is_close_up(frame, inch_m):
         ax.plot(*scene.basemap.subway_m.T, "o", ms=5, mfc=SUBWAY, mec="white", mew=0.7, zorder=3.5)
     if scene.focus:
@@ -110,7 +112,9 @@ def _plot_name(ax: Axes, scene: Scene, layer: MapLayer, name: Name) -> None:
     """Light on dark colours, and dark on light."""
     style = name.style.of(name.text)
     halo = None if name.kind == "water" and scene.surface.mask else HALO
-    if name.kind not in ("subway", "site") and _is_dark(scene, layer, name.spine_m).mean() > 0.6:
+    if name.kind in ("subway", "site"):
+        halo = "#ffffffe8"
+    elif _is_dark(scene, layer, name.spine_m).mean() > 0.6:
         style["color"], halo = "white", DARK_HALO
     text = HaloText(*name.centre_m, name.text, ha="center", va="center_baseline", zorder=5, **style)
     text.set(rotation=name.angle, rotation_mode="anchor", in_layout=False)

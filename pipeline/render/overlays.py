@@ -22,7 +22,7 @@ POINTS, LINES, POLYGONS = 0, 1, 2  # shapely's dimensions
 COLOURS = {
     POINTS: ("#19d3c5", "#b8e62e", "#7fb2ff"),
     LINES: ("#00a6c8", "#1fa35b", "#2457e6"),
-    POLYGONS: ("#3fa65b", "#4f8fd6", "#8a8f96"),
+    POLYGONS: ("#5fd47a", "#4f8fd6", "#8a8f96"),
 }
 STREETS, BORDERS = "#ffffff", "#39424c"
 SQUARE_M = 500.0
@@ -64,7 +64,10 @@ def read_overlays(overlays: Sequence[Mapping[str, Any]], grid: Grid) -> tuple[Ov
     for settings in overlays:
         source = settings["file"]
         features = _features(source, settings.get("label"), grid)
-        dimension, ground_m2 = _dimension(features), _ground_m2(features)
+        dimension, ground_m2 = (
+            _dimension(features),
+            min(_ground_m2(features), shapely.box(*grid.bounds_m).area),
+        )
         if dimension == LINES and features.length.sum() > DENSE_M * ground_m2 / 1e6:
             colour, width = STREETS, 0.5
         elif dimension == POLYGONS and features.area.sum() > TILING * ground_m2:
@@ -85,7 +88,7 @@ def read_overlays(overlays: Sequence[Mapping[str, Any]], grid: Grid) -> tuple[Ov
 
 
 def _features(source: LayerSource, label: str | None, grid: Grid) -> GeoDataFrame:
-    layer = read_layer(source, grid.projection)
+    layer = read_layer(source, grid.projection, grid.bounds_m)
     columns = {str(column).casefold(): column for column in layer.columns.drop("geometry")}
     if label and label.casefold() not in columns:
         raise ConfigError(

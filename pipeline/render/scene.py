@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pipeline.analysis.focus import Focus
 from pipeline.arrays import Floats
 from pipeline.counts.window import Window
 from pipeline.demand.surface import Surface
@@ -14,9 +14,6 @@ from pipeline.render.basemap import Basemap, page_scale
 from pipeline.render.labels import is_close_up
 from pipeline.render.overlays import Overlay
 from pipeline.render.tiles import Tiles
-
-if TYPE_CHECKING:
-    from pipeline.analysis.focus import Focus
 
 SIMULATED = "Simulated trips"
 
@@ -31,7 +28,7 @@ class Scene:
     colour_range: tuple[float, float] | None = None  # in rides
     tiles: Tiles | None = None
     overlays: tuple[Overlay, ...] = ()
-    focus: "Focus | None" = None
+    focus: Focus | None = None
     page: str | None = None  # "a4" or "letter"; otherwise each figure takes the size it needs
 
     @cached_property
