@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from pipeline.analysis.comparison import Comparison
+from pipeline.analysis.groups import Groups
 from pipeline.counts.counting import WindowCounts
 from pipeline.demand.validation import Validation
 from pipeline.render.layers import MapLayer
@@ -25,3 +26,5 @@ class ReportContent:
     # Each gives a figure's PNG, and may wait for it: they are called last.
     pictures: Mapping[str, Callable[[], Path]] = field(default_factory=dict)
     walk_m: float | None = None
+    groups: Groups | None = None
+    batch_folder: str | None = None  # this report's folder within its batch's

@@ -1,9 +1,7 @@
-"""Everything that the page's maps draw, as values for the scripts in static/.
-
-Positions are metres east and south of the grid's north-west corner.
-"""
+"""Everything that the page's maps draw, as values for the scripts in static/."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -12,21 +10,39 @@ import pandas as pd
 import shapely
 from PIL import Image
 
-from pipeline.analysis.unusual import KINDS
 from pipeline.arrays import Floats
 from pipeline.geo.grid import Grid
-from pipeline.render.basemap import GROUND, OVER_TILES, SHORE, WATER
-from pipeline.render.layers import MapLayer
+from pipeline.render.basemap import GROUND, OVER_TILES, SHORE, WATER, Frame
+from pipeline.render.colours import UNKNOWN
+from pipeline.render.labels import SUBWAY
+from pipeline.render.layers import GROUPS, MapLayer
+from pipeline.render.overlays import LINES, POINTS, POLYGONS, STREETS, Overlay
 from pipeline.render.scene import Scene
 from pipeline.report import words
 from pipeline.report.content import ReportContent
+from pipeline.report.outlines import local, outlines
+from pipeline.report.readouts import area_readouts, station_readouts
 from pipeline.report.shell import base64, image_url, picture_url
 
-_LAYERS = ("mean", "variance", "sample", "counts", "rebalancing", "change")
-_GRID_BYTES = 1_800_000  # a default grid fits, even unmasked
-_MOST_STATIONS = 25_000
-_MOST_SHORE_POINTS = 40_000
+GROUP_LAYERS = ("share", *GROUPS)
+AREA_LAYERS = ("use", "reach")
+_LAYERS = (
+    "mean",
+    "counts",
+    "variance",
+    "sample",
+    "chance",
+    "rebalancing",
+    "change",
+    *GROUP_LAYERS,
+    *AREA_LAYERS,
+)
+_GRID_BYTES = 1_500_000  # a default grid fits, even unmasked
+_MOST_STATIONS, _MOST_NAMES = 25_000, 4000
+_SHORE_POINTS, _AREA_POINTS, _OVERLAY_POINTS = 40_000, 30_000, 100_000
+_MARKED_POINTS = 10_000
 _PAINTED_SIDE = 500
+_NO_VALUE = 65535
 
 
 def shown_layers(content: ReportContent) -> dict[str, MapLayer]:
@@ -37,30 +53,49 @@ def map_data(content: ReportContent, detail: float) -> dict[str, Any]:
     """`detail` is the share of the usual budgets to spend."""
     scene, layers = content.scene, shown_layers(content)
     surface, grid = scene.surface, scene.surface.grid
-    most = round(_MOST_STATIONS * detail)
     bands = {name: layer.values for name, layer in layers.items() if layer.is_surface}
     bands |= {name: content.layers[name].values for name in ("p05", "p95")}
+    stations = station_readouts(content).head(round(_MOST_STATIONS * detail))
+    names = _names(scene).head(round(_MOST_NAMES * detail))
+    overlay_points = _OVERLAY_POINTS * detail / max(len(scene.overlays), 1)
     tiles = scene.tiles and picture_url(Image.fromarray(scene.tiles.image), 1400 * detail**0.5)
     return {
         "size": [side * grid.cell_m for side in grid.shape[::-1]],
-        "frames": _frames(scene),
+        "frames": [_frame(frame, grid) for frame in scene.basemap.frames],
         "cells": _cells(scene, bands, _GRID_BYTES * detail),
-        "layers": {name: _layer(layer, most) for name, layer in layers.items()},
-        "stations": _stations(content, most),
-        "water": _water(scene, _MOST_SHORE_POINTS * detail),
-        "places": [
-            [p.name, p.kind, *_local(np.array(p.xy_m), grid).round().tolist(), p.angle]
-            for p in surface.geography.places
-        ],
+        "layers": {name: _layer(layer, scene) for name, layer in layers.items()},
+        "stations": _columns(stations, grid),
+        "spacing": surface.spacing_m,
+        "names": _columns(names, grid),
+        "areas": _areas(content, _AREA_POINTS * detail),
+        "overlays": [_overlay(overlay, grid, overlay_points) for overlay in scene.overlays],
+        "focus": scene.focus and outlines([scene.focus.shape], grid, _AREA_POINTS * detail)[0],
         "tiles": tiles,
-        "ink": {"ground": GROUND, "water": WATER, "shore": SHORE, "overTiles": OVER_TILES},
+        "ink": {
+            "ground": GROUND,
+            "water": WATER,
+            "shore": SHORE,
+            "overTiles": OVER_TILES,
+            "unknown": UNKNOWN,
+            "subway": SUBWAY,
+        },
         "masked": surface.mask,
         "signed": surface.scale.signed,
+        "systemShare": content.groups and content.groups.system_share,
         "simulated": scene.simulated,
-        "reach": surface.reach_m,
-        "noun": scene.noun,
-        "perDay": scene.per_day,
+        "caption": {
+            "system": " · ".join(
+                filter(None, [scene.system or scene.source, scene.focus and scene.focus.name])
+            ),
+            "when": ", ".join(scene.when),
+            "credits": scene.credits,
+        },
     }
+
+
+def water_outline(scene: Scene, detail: float) -> str:
+    surface = scene.surface
+    return outlines([surface.geography.water], surface.grid, _SHORE_POINTS * detail)[0]
 
 
 def painted_url(scene: Scene, layer: MapLayer) -> str:
@@ -73,14 +108,27 @@ def painted_url(scene: Scene, layer: MapLayer) -> str:
     return image_url(image, "png", transparency=clear, compress_level=1)
 
 
-def _layer(layer: MapLayer, most_stations: int) -> dict[str, Any]:
-    colours = layer.colours
+def _layer(layer: MapLayer, scene: Scene) -> dict[str, Any]:
+    """`levels` are the colours of its stations or areas, or -1, and `marked` is an outline."""
+    colours, surface, levels, marked = layer.colours, scene.surface, [], ""
+    if not layer.is_surface:
+        levels = np.where(
+            np.isfinite(layer.values), colours.levels(layer.values).astype(int), -1
+        ).tolist()
+    if layer.marked is not None:
+        region = scene.basemap.region((np.abs(layer.marked) > 0) * surface.shown - 0.5)
+        [marked] = outlines([region], surface.grid, _MARKED_POINTS)
     return {
+        "of": "cells" if layer.is_surface else "stations" if layer.shapes is None else "areas",
+        "heading": layer.heading,
+        "title": colours.title,
+        "ticks": words.ticks(colours),
         "low": colours.low,
         "high": colours.high,
         "colours": _packed(colours.colours),
         "diverges": colours.palette == "signed",
-        "levels": "" if layer.is_surface else _packed(colours.levels(layer.values[:most_stations])),
+        "levels": levels,
+        "marked": marked,
     }
 
 
@@ -109,9 +157,9 @@ def _cells(scene: Scene, bands: Mapping[str, Floats], most_bytes: float) -> dict
 
 
 def _quantised(values: Floats) -> dict[str, Any]:
-    low = float(values.min(initial=0))
-    step = max(float(values.max(initial=0)) - low, 1e-9) / 65535
-    codes = np.rint((values - low) / step).astype("<u2")
+    low, high = float(np.nanmin(values, initial=0)), float(np.nanmax(values, initial=0))
+    step = max(high - low, 1e-9) / (_NO_VALUE - 1)
+    codes = np.nan_to_num(np.rint((values - low) / step), nan=_NO_VALUE).astype("<u2")
     return {"low": low, "step": step, "codes": _packed(codes)}
 
 
@@ -119,53 +167,58 @@ def _packed(values: np.ndarray) -> str:
     return base64(values.tobytes())
 
 
-def _local(xy_m: Floats, grid: Grid) -> Floats:
-    return (xy_m - (grid.west_m, grid.north_m)) * (1, -1)
+def _frame(frame: Frame, grid: Grid) -> dict[str, Any]:
+    west, _, _, north = frame.bounds_m
+    (x, y), (width, height) = local(np.array([west, north]), grid), frame.size_m
+    place = {"left": frame.left_m, "top": frame.top_m, "width": width, "height": height}
+    return {"name": frame.name, "x": x, "y": y, **place}
 
 
-def _frames(scene: Scene) -> list[list[float]]:
-    """A still map's parts: left, top, width and height on the page, and the ground's corner."""
-    grid = scene.surface.grid
-    return [
-        [f.left_m, f.top_m, east - west, north - south, west - grid.west_m, grid.north_m - north]
-        for f in scene.basemap.frames
-        for west, south, east, north in [f.bounds_m]
-    ]
+def _names(scene: Scene) -> pd.DataFrame:
+    """Of places and overlays. Those that tiles already print are kept too, for the search."""
+    basemap = replace(scene.basemap, has_tiles=False) if scene.tiles else scene.basemap
+    names = basemap.names.query("kind != 'station'")
+    return names.drop(columns="text").assign(name=words.texts(names["text"], words.short))
 
 
-def _stations(content: ReportContent, most: int) -> dict[str, Any]:
-    scene, stations = content.scene, content.counts.stations.head(most)
-    x, y = _local(scene.stations_m[:most], scene.surface.grid).round(1).T.tolist()
-    comparison = content.tables.get("comparison")
+def _columns(table: pd.DataFrame, grid: Grid) -> dict[str, list[Any]]:
+    """With `east_m` and `north_m` as the page's `x` and `y`."""
+    position = ["east_m", "north_m"]
+    x, y = local(table[position].to_numpy(float), grid).round(1).T
     return {
-        "names": words.texts(stations["name"], words.short),
-        "ids": words.texts(stations["station_id"], words.short),
-        "x": x,
-        "y": y,
-        "count": stations["count"].tolist(),
-        "spacing": scene.surface.spacing_m,
-        "flags": [] if comparison is None else _flags(comparison, scene.surface.grid)[:most],
+        key: column.tolist()
+        for key, column in table.drop(columns=position).assign(x=x, y=y).items()
     }
 
 
-def _flags(comparison: pd.DataFrame, grid: Grid) -> list[list[Any]]:
-    flagged = comparison[comparison["kind"].isin(KINDS)]
-    xy_m = grid.projection.to_metres(*flagged[["longitude", "latitude"]].to_numpy().T)
-    places = _local(xy_m, grid).round(1).tolist()
-    return [[*xy, kind] for xy, kind in zip(places, flagged["kind"], strict=True)]
+def _areas(content: ReportContent, most_points: float) -> dict[str, list[Any]]:
+    """`span` is an area's longer side, and `number` its row in a choropleth's layer."""
+    table, grid = content.tables.get("areas"), content.scene.surface.grid
+    if table is None:
+        return {"name": []}
+    areas = table.dropna(subset="geometry").to_crs(grid.projection.epsg)
+    west, south, east, north = areas.bounds.to_numpy().T
+    middles = areas.representative_point()
+    readouts = area_readouts(content, areas).assign(
+        east_m=middles.x,
+        north_m=middles.y,
+        span=np.maximum(east - west, north - south).round(),
+        number=np.arange(len(areas)),
+        outline=outlines(areas.geometry, grid, most_points),
+    )
+    return _columns(readouts, grid)
 
 
-def _water(scene: Scene, most_points: float) -> str:
-    """An SVG path in whole metres, which reaches past the grid since the map can be panned."""
-    grid, water = scene.surface.grid, scene.surface.geography.water
-    margin_m = max(grid.shape) * grid.cell_m
-    box = np.array(grid.bounds_m) + margin_m * np.array([-1, -1, 1, 1])
-    rings = shapely.get_rings(shapely.get_parts(shapely.clip_by_rect(water, *box)))
-    tolerance_m = 2.0
-    while shapely.get_num_coordinates(rings).sum() > most_points:
-        tolerance_m *= 2
-        rings = rings[shapely.length(rings) > 8 * tolerance_m]
-        rings = shapely.simplify(rings, tolerance_m, preserve_topology=False)
-    points = (_local(shapely.get_coordinates(ring), grid).round().astype(int) for ring in rings)
-    steps = (np.diff(xy, axis=0, prepend=0).ravel().tolist() for xy in points)
-    return "".join(f"M{x} {y}l{' '.join(map(str, rest))}z" for x, y, *rest in steps)
+def _overlay(overlay: Overlay, grid: Grid, most_points: float) -> dict[str, Any]:
+    points, lines, polygons = (overlay.shapes(n).geometry.array for n in (POINTS, LINES, POLYGONS))
+    # Joined, a street's many short pieces are not taken for specks when it is simplified.
+    shapes = shapely.line_merge(shapely.multilinestrings(lines)), shapely.multipolygons(polygons)
+    xy_m = shapely.get_coordinates(points[: round(most_points / 4)])
+    return {
+        "colour": overlay.colour,
+        "width": overlay.width * 4 / 3,  # points to pixels
+        "opacity": 0.6 if overlay.colour == STREETS else 1,
+        "filled": overlay.is_filled,
+        "points": local(xy_m, grid).round().astype(int).tolist(),
+        **dict(zip(("lines", "polygons"), outlines(shapes, grid, most_points), strict=True)),
+    }

@@ -5,13 +5,28 @@ from pathlib import Path
 from pipeline.analysis.unusual import FALSE_DISCOVERY_RATE
 from pipeline.report import summary
 from pipeline.report.content import ReportContent
-from pipeline.report.map_data import map_data, painted_url, shown_layers
+from pipeline.report.map_data import (
+    AREA_LAYERS,
+    GROUP_LAYERS,
+    map_data,
+    painted_url,
+    shown_layers,
+    water_outline,
+)
 from pipeline.report.shell import picture_url, render_page
-from pipeline.report.tables import report_listings
+from pipeline.report.tables import report_listings, table_data
 
 MOST_BYTES = 5_000_000
 PICTURES = ("diagnostics", "hourly")  # the figures that are shown as they were drawn
-_SCRIPTS = ("surface.js", "map.js", "tables.js", "explorer.js")
+_SCRIPTS = (
+    "page.js",
+    "tables.js",
+    "surface.js",
+    "map.js",
+    "readout.js",
+    "search.js",
+    "explorer.js",
+)
 _MOST_ROWS = 2500
 _PICTURE_SIDE = 1900
 
@@ -28,17 +43,19 @@ def write_report(content: ReportContent, path: Path) -> None:
 def _render(content: ReportContent, detail: float) -> str:
     """`detail` is the share of the usual budgets to spend."""
     listings = report_listings(content, round(_MOST_ROWS * detail))
-    rows = {name: listing.rows for name, listing in listings.items()}
     return render_page(
         "report.html",
         scripts=_SCRIPTS,
-        data={**map_data(content, detail), "tables": rows},
+        data={**map_data(content, detail), **table_data(listings, content.tables, detail)},
         content=content,
         scene=content.scene,
         layers=shown_layers(content),
         tables=listings,
         summary=summary,
-        false_discovery_rate=FALSE_DISCOVERY_RATE,
+        water=water_outline(content.scene, detail),
+        GROUP_LAYERS=GROUP_LAYERS,
+        AREA_LAYERS=AREA_LAYERS,
+        FALSE_DISCOVERY_RATE=FALSE_DISCOVERY_RATE,
         painted=lambda layer: painted_url(content.scene, layer),
         picture=lambda name: picture_url(content.pictures[name](), _PICTURE_SIDE * detail**0.5),
     )

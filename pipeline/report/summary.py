@@ -26,6 +26,10 @@ def totals(stations: pd.DataFrame, rebalancing: pd.DataFrame) -> dict[str, Any]:
     }
 
 
+def busiest(stations: pd.DataFrame) -> dict[str, Any]:
+    return dict(stations.iloc[stations["count"].abs().argmax()])
+
+
 def day_profile(hourly: pd.DataFrame) -> dict[str, Any]:
     """The hours of an average day, the busiest of them, and the chart's ticks."""
     rides = hourly[["returns", "departures"]].div(hourly["days"], axis=0)
@@ -35,16 +39,18 @@ def day_profile(hourly: pd.DataFrame) -> dict[str, Any]:
 
 
 def flags(comparison: pd.DataFrame) -> dict[str, int]:
-    """Stations of each kind, and those seen in one period only but too quiet to be flagged."""
-    kind = comparison["kind"]
-    in_one = comparison[["open_days", "baseline_open_days"]].min(axis=1) == 0
-    absent = (in_one & ~kind.isin(KINDS)).sum()
-    return {name: (kind == name).sum() for name in KINDS} | {"absent": absent}
+    return {kind: (comparison["kind"] == kind).sum() for kind in KINDS}
 
 
-def areas(table: pd.DataFrame) -> dict[str, int]:
+def areas(table: pd.DataFrame) -> dict[str, Any]:
     stations, is_area = table["stations"], table["area"] != OUTSIDE
+    residents = table["residents"].sum()
     return {
+        "count": table["count"].sum(),
+        "stations": stations.sum(),
+        "residents": residents,
+        "within_walk": (table["residents"] * table["residents_within_walk"]).sum()
+        / (residents or 1),
         "areas": is_area.sum(),
         "served": (stations[is_area] > 0).sum(),
         "outside": stations[~is_area].sum(),

@@ -1,13 +1,19 @@
 """The report's tables: each is some rows and columns of a CSV, as text."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import gzip
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
+from pipeline.analysis.areas import OUTSIDE
+from pipeline.render.files import csv_text
 from pipeline.report import words
 from pipeline.report.content import ReportContent
+from pipeline.report.shell import base64
+
+_FILE_BYTES = 1_000_000  # for the CSVs, once gzipped
 
 
 @dataclass(frozen=True)
@@ -22,9 +28,10 @@ class Column:
 class Listing:
     csv: str
     columns: Sequence[Column]
-    rows: list[tuple[Any, ...]]  # the station's number or -1, the bar's share, and then the cells
+    rows: list[tuple[Any, ...]]  # its key on the map, the bar's share, and then the cells
     total: int  # rows, embedded or not
     first: int  # rows on show before any is asked for
+    link: str = ""  # with a row's key, its address on the map
 
 
 def text_column(key: str, label: str, style: str = "") -> Column:
@@ -66,6 +73,14 @@ _FLAGGED = [
     Column("expected", "Expected", words.rides),
 ]
 _FLAG_KINDS = {"unusual": ("busy", "quiet"), "changed": ("opened", "closed", "silent")}
+_LAYERS = {
+    "deficit": "rebalancing",
+    "surplus": "rebalancing",
+    "unusual": "change",
+    "changed": "change",
+    "groups": "share",
+    "areas": "use",
+}
 _FIRST = {"hourly": 24, "excluded": 5, "areas": 15, "unusual": 15, "parameters": 12}
 
 
@@ -74,21 +89,39 @@ def listing(
 ) -> Listing:
     """The first `most` rows of `frame`, which comes from the file `csv`.csv."""
     rows = frame.head(most)
-    bar = next((rows[c.key].abs() for c in columns if "bar" in c.style), pd.Series(0, rows.index))
-    shares = (bar / max(bar.max(), 1)).round(2)
-    cells = (words.texts(rows[column.key], column.text, "–") for column in columns)
-    embedded = list(zip(rows.get("station", [-1] * len(rows)), shares, *cells, strict=True))
+    bar = next((rows[c.key] for c in columns if "bar" in c.style), pd.Series(0, rows.index))
+    shares = (bar / max(bar.abs().max(), 1)).round(2)
+    keys = words.texts(rows["map_key"], words.short) if "map_key" in rows else [""] * len(rows)
+    cells = (words.texts(rows[column.key], column.text) for column in columns)
+    embedded = list(zip(keys, shares, *cells, strict=True))
     return Listing(f"{csv}.csv", columns, embedded, len(frame), first)
 
 
+def table_data(
+    listings: Mapping[str, Listing], tables: Mapping[str, pd.DataFrame], detail: float = 1
+) -> dict[str, Any]:
+    """For static/tables.js: the rows, and as many of the whole CSVs as fit, smallest first."""
+    files, room = {}, _FILE_BYTES * detail
+    for name in sorted(tables, key=lambda name: tables[name].size):
+        packed = gzip.compress(csv_text(tables[name]).encode(), compresslevel=1, mtime=0)
+        if (room := room - len(packed)) < 0:
+            break
+        files[f"{name}.csv"] = base64(packed)
+    return {"tables": {name: shown.rows for name, shown in listings.items()}, "files": files}
+
+
 def report_listings(content: ReportContent, most_rows: int) -> dict[str, Listing]:
-    """Those that have any rows."""
-    ids, listings = pd.Index(content.counts.stations["station_id"]), {}
+    """Those that have any rows. Stations and areas link to the layer that their table is about."""
+    listings = {}
     for name, csv, frame, columns in _selections(content):
+        link = f"#layer={_LAYERS.get(name, 'mean')}&"
         if _STATION in columns:
-            frame = frame.assign(station=ids.get_indexer(frame["station_id"]))
+            frame, link = frame.assign(map_key=frame["station_id"]), f"{link}station="
+        elif name == "areas":
+            frame, link = frame.assign(map_key=frame["area"].replace(OUTSIDE, "")), f"{link}area="
         if len(frame):
-            listings[name] = listing(csv, frame, columns, _FIRST.get(name, 10), most_rows)
+            rows = listing(csv, frame, columns, _FIRST.get(name, 10), most_rows)
+            listings[name] = replace(rows, link=link)
     return listings
 
 
@@ -102,6 +135,9 @@ def _selections(content: ReportContent) -> Iterator[tuple[str, str, pd.DataFrame
     if (flags := tables.get("comparison")) is not None:
         for name, kinds in _FLAG_KINDS.items():
             yield name, "comparison", flags[flags["kind"].isin(kinds)], _FLAGGED
+    if content.groups:
+        rows = tables["groups"].sort_values("estimated_share", ascending=False, kind="stable")
+        yield "groups", "groups", rows, _groups(content.groups.names)
     if "areas" in tables:
         yield "areas", "areas", tables["areas"], _areas(content)
     yield from ((name, name, tables[name], _PLAIN[name]) for name in _PLAIN if name in tables)
@@ -112,21 +148,21 @@ def largest(frame: pd.DataFrame, key: str) -> pd.DataFrame:
 
 
 def _count(content: ReportContent) -> Column:
-    text = words.signed if content.scene.surface.scale.signed else words.whole
-    return Column("count", content.scene.noun.capitalize(), text, "n bar")
+    noun = content.scene.noun.capitalize()
+    if content.scene.surface.scale.signed:
+        return Column("count", noun, words.signed, "n bar signed")
+    return Column("count", noun, style="n bar")
 
 
 def _busiest(content: ReportContent) -> list[Column]:
-    several = len(content.counts.window.dates) > 1
+    several = content.scene.days > 1
     daily = [Column("rate", "Per open day", words.rides)] * several
-    typical = Column(
-        "loo_p50", f"Typical for the spot{' per day' * several}", words.rides, "n wide"
-    )
+    typical = Column("p50", "Typical for the spot", words.rides, "n" + " wide" * several)
     return [_STATION, _count(content), *daily, typical]
 
 
 def _imbalance(content: ReportContent, side: str) -> list[Column]:
-    several = len(content.counts.window.dates) > 1
+    several = content.scene.days > 1
     has_docks = bool(content.tables["rebalancing"]["capacity"].count())
     docks = [
         Column("capacity", "Docks"),
@@ -145,12 +181,35 @@ def _imbalance(content: ReportContent, side: str) -> list[Column]:
     ]
 
 
-def _areas(content: ReportContent) -> list[Column]:
+def _groups(names: Sequence[str]) -> list[Column]:
     return [
-        text_column("area", "Area"),
-        _count(content),
-        Column("stations", "Stations"),
+        _STATION,
+        *(Column(name, words.sentence(name)) for name in names),
+        Column("share", "Share seen", words.percent, "n wide"),
+        Column("estimated_share", "Estimated for the spot", words.percent),
+        Column("differs", "Beyond doubt", str.capitalize, "kind wide"),
+    ]
+
+
+def _areas(content: ReportContent) -> list[Column]:
+    """Only the figures that the inputs allow. Residents, where known, stand in for land."""
+    table, walk = content.tables["areas"], f"within {content.walk_m:,.0f} m"
+    by_land = [
         Column("per_station_day", f"Per station{content.scene.per_day}", words.rides, "n wide"),
         Column("land_km2", "Land, km²", "{:,.2f}".format, "n wide"),
-        Column("share_within_walk", f"Within {content.walk_m:,.0f} m", words.percent),
+        Column("share_within_walk", f"Land {walk}", words.percent),
     ]
+    by_residents = [
+        Column("residents", "Residents", style="n wide"),
+        Column("rides_per_1000_residents", "Rides per 1,000", words.rides),
+        Column("docks_per_1000_residents", "Docks per 1,000", words.rides, "n wide"),
+        Column("residents_within_walk", f"Residents {walk}", words.percent),
+    ]
+    columns = [
+        text_column("area", "Area"),
+        _count(content),
+        Column("stations", "Stations", style="n wide"),
+        Column("docks", "Docks", style="n wide"),
+        *(by_residents if table["residents"].count() else by_land),
+    ]
+    return [column for column in columns if table[column.key].count()]

@@ -1,21 +1,23 @@
-"""Values as the report prints them."""
+"""Values as the report prints them. A minus is a hyphen, which spreadsheets read as one."""
 
 from calendar import day_abbr, month_abbr
 from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pipeline.counts.window import Window
+from pipeline.render.colours import ColourScale
 
 _LONGEST_TEXT = 100
 _MOST_LISTED_DAYS = 12
 
 
-def texts(column: pd.Series, text: Callable[[Any], str], missing: str = "") -> list[str]:
+def texts(column: pd.Series, text: Callable[[Any], str]) -> list[str]:
     pairs = zip(column.tolist(), column.notna().tolist(), strict=True)
-    return [text(item) if is_known else missing for item, is_known in pairs]
+    return [text(item) if is_known else "" for item, is_known in pairs]
 
 
 def short(text: str) -> str:
@@ -23,7 +25,7 @@ def short(text: str) -> str:
 
 
 def whole(number: float) -> str:
-    return f"{round(number):,}".replace("-", "−")
+    return f"{round(number):,}"
 
 
 def signed(number: float) -> str:
@@ -32,17 +34,32 @@ def signed(number: float) -> str:
 
 def rides(number: float) -> str:
     """One decimal, until it is false precision."""
-    return whole(number) if abs(number) >= 99.95 else f"{number:z.1f}".replace("-", "−")
+    return whole(number) if abs(number) >= 99.95 else f"{number:z.1f}"
 
 
 def percent(share: float) -> str:
     return f"{whole(100 * share)}%"
 
 
+def change(ratio: float | None) -> str:
+    return "–" if ratio is None else f"{signed(100 * ratio - 100)}%"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def ticks(colours: ColourScale) -> list[tuple[float, str]]:
+    """How far along a legend each tick lies, and its label in few characters."""
+    shares = colours.share(np.array(colours.ticks)).round(4).tolist()
+    labels = ["≥" * ("more" in t) + "≤" * ("less" in t) + t.split()[0] for t in colours.labels]
+    return list(zip(shares, labels, strict=True))
+
+
 def value(item: Any) -> str:
     if isinstance(item, str):
         return item
-    return whole(item) if abs(item) >= 100 else f"{item:.3g}".replace("-", "−")
+    return whole(item) if abs(item) >= 100 else f"{item:.3g}"
 
 
 def plural(count: int, noun: str) -> str:
@@ -70,4 +87,4 @@ def days(window: Window) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
-FILTERS = (whole, signed, rides, value, percent, plural, days)
+FILTERS = (short, whole, signed, rides, value, percent, change, sentence, ticks, plural, days)

@@ -1,121 +1,127 @@
-// The interactive map: layers, pan and zoom, the readout and the search.
-const byId = (id) => document.getElementById(id);
+// The interactive map. `centre` is the middle of the view and its scale, or null for the whole system.
 const map = byId("map");
-const explorer = { layer: "mean", x: data.size[0] / 2, y: data.size[1] / 2, zoom: 1, pin: null, frame: 0 };
+const explorer = { layer: "mean", centre: null, chosen: null };
+const MOST_SCALE = 1.5; // pixels a metre
+let frame = 0, timer = 0;
 
-// Text only ever enters the page this way, so it is never read as HTML.
-function element(tag, text, properties = {}) {
-  return Object.assign(document.createElement(tag), { textContent: text }, properties);
-}
-
-const wholeScale = () => Math.min(map.clientWidth / data.size[0], map.clientHeight / data.size[1]);
-
-function currentView() {
-  const width = map.clientWidth, height = map.clientHeight, scale = wholeScale() * explorer.zoom;
-  return { width, height, scale, x: explorer.x - width / 2 / scale, y: explorer.y - height / 2 / scale };
-}
+const whole = () => wholeViews(map.clientWidth, map.clientHeight);
+const views = () => (explorer.centre ? [viewAround(explorer.centre, map.clientWidth, map.clientHeight)] : whole());
+const middleOf = (view) => ({ x: view.x + view.width / 2 / view.scale, y: view.y + view.height / 2 / view.scale });
 
 function redraw() {
-  explorer.x = clamp(explorer.x, 0, data.size[0]);
-  explorer.y = clamp(explorer.y, 0, data.size[1]);
-  map.classList.toggle("zoomed", explorer.zoom > 1);
-  cancelAnimationFrame(explorer.frame);
-  explorer.frame = requestAnimationFrame(() => {
-    const view = currentView();
-    if (!view.width) return;
-    const pen = penFor(map, view.width, view.height);
-    drawMap(pen, view, explorer.layer);
-    if (!explorer.pin) return;
-    const ring = circle(...onScreen(view, explorer.pin[0], explorer.pin[1]), 10);
-    paint(pen, ring, null, "white", 6);
-    paint(pen, ring, null, "#0a6cbd", 3);
+  cancelAnimationFrame(frame);
+  frame = requestAnimationFrame(() => {
+    if (!map.clientWidth) return;
+    const pen = penFor(map, map.clientWidth, map.clientHeight);
+    for (const view of views()) drawMap(pen, view, explorer.layer, explorer.chosen);
   });
 }
 
-function showLayer(name) {
-  explorer.layer = name;
-  for (const tab of document.querySelectorAll(".tabs button")) tab.setAttribute("aria-pressed", tab.value === name);
-  for (const about of document.querySelectorAll("[data-about]")) about.hidden = about.dataset.about !== name;
+function show(changes) {
+  const { layer, centre, chosen } = Object.assign(explorer, changes);
+  for (const tab of every(".tabs button")) tab.ariaPressed = tab.value === layer;
+  for (const about of every("[data-about]")) about.hidden = about.dataset.about !== layer;
+  map.classList.toggle("zoomed", Boolean(centre));
+  readOut(chosen, layer);
   redraw();
+}
+
+// The page's address holds the layer, the view and what is chosen, so that a copied link does too.
+function address({ layer, centre, chosen }) {
+  const place = ({ x, y }) => `${Math.round(x)}_${Math.round(y)}`;
+  const picked = !chosen ? {} : "id" in chosen ? { station: chosen.id } : chosen.outline ? { area: chosen.name } : { at: place(chosen) };
+  const view = centre ? `${place(centre)}_${centre.scale.toPrecision(4)}` : "all";
+  return `#${new URLSearchParams({ layer, ...picked, view })}`;
+}
+
+function stateAt(hash) {
+  const asked = new URLSearchParams(hash.slice(1)), layer = asked.get("layer");
+  const numbers = (key, count) => {
+    const [x, y, scale] = (asked.get(key) ?? "").split("_").map(parseFloat);
+    return [x, y, scale].slice(0, count).every(Number.isFinite) ? { x, y, scale } : null;
+  };
+  const chosen =
+    stations.find(({ id }) => id === asked.get("station")) ?? areas.find(({ name }) => name === asked.get("area")) ?? numbers("at", 2);
+  const centre = asked.has("view") ? numbers("view", 3) : chosen && closeTo(chosen);
+  return { layer: Object.hasOwn(layers, layer) ? layer : "mean", chosen, centre: centre && bounded(centre) };
+}
+
+function remember() {
+  clearTimeout(timer);
+  history.replaceState(history.state, "", address(explorer));
+}
+
+function change(changes) {
+  show(changes);
+  remember();
+}
+
+// Browsers limit how often the address may change, so a gesture is written down when it rests.
+function moveTo(centre) {
+  show({ centre: bounded(centre) });
+  clearTimeout(timer);
+  timer = setTimeout(remember, 100);
+}
+
+function bounded({ x, y, scale }) {
+  const [{ scale: widest }] = whole();
+  if (scale <= 1.01 * widest) return null;
+  return { x: clamp(x, 0, data.size[0]), y: clamp(y, 0, data.size[1]), scale: Math.min(scale, Math.max(MOST_SCALE, 4 * widest)) };
+}
+
+function closeTo(target) {
+  if (cellAt(target) < 0) return null;
+  const side = Math.min(map.clientWidth, map.clientHeight), street = (1.2 * CLOSE_PX) / data.spacing;
+  const scale = "id" in target ? Math.max(street, explorer.centre?.scale ?? 0) : (0.6 * side) / (target.span ?? 2000);
+  return bounded({ x: target.x, y: target.y, scale });
 }
 
 function groundAt({ clientX, clientY }) {
-  const view = currentView(), box = map.getBoundingClientRect();
-  return [view.x + (clientX - box.left) / view.scale, view.y + (clientY - box.top) / view.scale];
+  const { left, top } = map.getBoundingClientRect(), at = (view) => [clientX - left - view.left, clientY - top - view.top];
+  const view = views().find((one) => within(one, at(one)));
+  return view && { x: view.x + at(view)[0] / view.scale, y: view.y + at(view)[1] / view.scale };
 }
 
-function zoomBy(factor, [x, y] = [explorer.x, explorer.y]) {
-  const zoom = clamp(explorer.zoom * factor, 1, Math.max(1 / wholeScale(), 4)), kept = explorer.zoom / zoom;
-  Object.assign(explorer, { zoom, x: x + (explorer.x - x) * kept, y: y + (explorer.y - y) * kept });
-  redraw();
+// Zooms about a spot of ground, by default the middle. It never leaves every station out of sight.
+function zoomBy(factor, about) {
+  const { chosen, centre } = explorer, all = views();
+  const view = all.find((one) => holds(one, about ?? chosen ?? stations[0])) ?? all[0], middle = middleOf(view);
+  const fixed = about ?? middle, next = bounded({ ...middle, scale: view.scale * factor });
+  if (!next) return moveTo({ scale: 0 });
+  const kept = view.scale / next.scale;
+  Object.assign(next, { x: fixed.x + (middle.x - fixed.x) * kept, y: fixed.y + (middle.y - fixed.y) * kept });
+  const heart = viewAround(next, map.clientWidth / 2, map.clientHeight / 2);
+  const isEmpty = factor > 1 && !about && !stations.some((station) => holds(heart, station));
+  const { x, y } = (!about && !centre && chosen) || (isEmpty ? least(stations, (station) => distance(station, next)) : next);
+  moveTo({ x, y, scale: next.scale });
 }
 
 function panBy(right, down) {
-  const { scale } = currentView();
-  Object.assign(explorer, { x: explorer.x + right / scale, y: explorer.y + down / scale });
-  redraw();
+  const { x, y, scale } = explorer.centre ?? {};
+  if (scale) moveTo({ x: x + right / scale, y: y + down / scale, scale });
 }
 
-function figure(value, decimals = Math.abs(value) < 99.95 ? 1 : 0) {
-  const rounded = Number(value.toFixed(decimals)) || 0;
-  return rounded.toLocaleString("en", { minimumFractionDigits: decimals }).replace("-", "−");
+// Where stations can be told apart, or are all that the layer shows, a click near one means it.
+function chooseAt(spot) {
+  if (!spot) return;
+  const [view] = views(), { layer } = explorer;
+  const reachPx = layers[layer].of === "stations" ? 24 : gapPx(view) > 14 ? Math.min(gapPx(view) / 3, 14) : 0;
+  const flagged = (station) => layer === "change" && station.flag;
+  const hit = stations.filter((station) => distance(station, spot) * view.scale < (flagged(station) ? 10 : station.closed ? 0 : reachPx));
+  change({ chosen: hit.length ? least(hit, (station) => distance(station, spot)) : spot });
+  byId("readout").scrollIntoView({ block: "nearest" });
 }
 
-function estimate(cell) {
-  if (cell < 0) {
-    return [element("p", `No estimate here: this is water, off the map, or over ${figure(data.reach, 0)} m from a station.`)];
-  }
-  const value = (name) => band(name)[cell];
-  const rides = (name) => figure(data.signed ? Math.sinh(value(name)) : Math.max(Math.expm1(value(name)), 0));
-  const asides = {
-    variance: () => `Variance ${value("variance").toFixed(3)}, a factor of ${Math.exp(Math.sqrt(value("variance"))).toFixed(2)} up or down.`,
-    sample: () => `This sample has ${rides("sample")}.`,
-    change: () => `${figure(100 * Math.expm1(value("change")), 0)}% against the baseline, beyond the system's own change.`,
-  };
-  return [
-    element("p", rides("mean"), { className: "figure", id: "typical" }),
-    element("p", `typical ${data.noun}${data.perDay} for a station here`),
-    element("p", `90% interval: ${rides("p05")} to ${rides("p95")}`, { id: "interval" }),
-    ...(explorer.layer in asides ? [element("p", asides[explorer.layer](), { id: "aside" })] : []),
-  ];
-}
-
-function readOut(x, y, chosen) {
-  const distance = (row) => Math.hypot(stations.x[row] - x, stations.y[row] - y);
-  const row = chosen ?? busiestFirst.reduce((best, next) => (distance(next) < distance(best) ? next : best));
-  const nearest = element("p", chosen === undefined ? `Nearest station, ${figure(distance(row), 0)} m away: ` : "", { id: "station" });
-  nearest.append(element("b", stations.names[row]), `, with ${figure(stations.count[row], 0)} ${data.noun}${data.perDay && " in all"}.`);
-  byId("readout").replaceChildren(...estimate(cellAt(x, y)), nearest);
-  explorer.pin = [x, y, chosen];
-  redraw();
-}
-
-function goToStation(row) {
-  if (!(row in stations.x)) return;
-  const zoom = Math.max(55 / stations.spacing / wholeScale(), explorer.zoom);
-  Object.assign(explorer, { x: stations.x[row], y: stations.y[row], zoom });
-  byId("matches").replaceChildren();
-  readOut(explorer.x, explorer.y, row);
-}
-
-const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
-const searchText = remembered((row) => plain(`${stations.names[row]} ${stations.ids[row]}`));
-
-// Every word must be there, in any order. Exact names and ids come first, and then the busiest.
-function search(query) {
-  const wanted = plain(query).trim(), words = wanted.split(/[\s&]+/).filter((word) => word && word !== "and");
-  const found = busiestFirst.filter((row) => words.every((word) => searchText(row).includes(word)));
-  const merit = (row) =>
-    2 * [stations.names[row], stations.ids[row]].some((text) => plain(text) === wanted) + searchText(row).includes(wanted);
-  const best = found.sort((a, b) => merit(b) - merit(a)).slice(0, 8);
-  const buttons = best.map((row) => element("button", stations.names[row], { onclick: () => goToStation(row) }));
-  byId("matches").replaceChildren(...(!wanted ? [] : best.length ? buttons : [element("p", "No station matches.")]));
+function reveal() {
+  map.focus({ preventScroll: true });
+  for (const part of [byId("readout"), map]) part.scrollIntoView({ block: "nearest" });
 }
 
 function listenToPointers() {
   const touching = new Map();
   let travelled = 0;
   const spread = ([a, b]) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY) || 1;
+  const between = ([a, b]) => ({ clientX: (a.clientX + b.clientX) / 2, clientY: (a.clientY + b.clientY) / 2 });
   map.onpointerdown = (event) => {
     if (event.button) return;
     map.setPointerCapture(event.pointerId);
@@ -125,61 +131,87 @@ function listenToPointers() {
     const last = touching.get(event.pointerId), before = [...touching.values()];
     if (!last) return;
     const right = last.clientX - event.clientX, down = last.clientY - event.clientY;
-    touching.set(event.pointerId, event);
+    const after = [...touching.set(event.pointerId, event).values()];
     travelled += Math.hypot(right, down);
-    panBy(right / touching.size, down / touching.size);
-    if (touching.size === 2) zoomBy(spread([...touching.values()]) / spread(before));
+    panBy(right / after.length, down / after.length);
+    if (after.length === 2) zoomBy(spread(after) / spread(before), groundAt(between(after)));
   };
   map.onpointercancel = (event) => touching.delete(event.pointerId);
-  map.onpointerup = (event) => touching.delete(event.pointerId) && travelled < 6 && readOut(...groundAt(event));
+  map.onpointerup = (event) => touching.delete(event.pointerId) && travelled < 6 && chooseAt(groundAt(event));
   map.ondblclick = (event) => zoomBy(2, groundAt(event));
   map.onwheel = (event) => {
-    if (!event.ctrlKey && !event.metaKey && document.activeElement !== map) return; // the page scrolls
+    if (!event.ctrlKey && !event.metaKey) return; // the page scrolls
     event.preventDefault();
     zoomBy(Math.exp(-clamp(event.deltaY, -40, 40) / 100), groundAt(event));
   };
 }
 
+// A link to the map is a step in the history, and Back returns to that link.
+function listenToLinks() {
+  const followed = [];
+  addEventListener("click", (event) => {
+    const link = event.target.closest("a[href^='#layer=']");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    clearTimeout(timer);
+    history.replaceState({ link: followed.push(link) - 1 }, "", address(explorer));
+    history.pushState(null, "", link.hash);
+    change(stateAt(link.hash));
+    reveal();
+  });
+  addEventListener("popstate", ({ state }) => {
+    clearTimeout(timer);
+    if (location.hash.includes("=")) show(stateAt(location.hash));
+    followed[state?.link]?.focus();
+  });
+}
+
+function savePicture() {
+  const { layer, chosen } = explorer;
+  titledPicture(views(), map.clientWidth, map.clientHeight, layer, chosen).toBlob((blob) => {
+    element("a", "", { href: URL.createObjectURL(blob), download: `${layers[layer].heading}, ${data.caption.when}.png` }).click();
+  });
+}
+
 function startExplorer() {
   const keys = {
     ArrowLeft: () => panBy(-60, 0), ArrowRight: () => panBy(60, 0), ArrowUp: () => panBy(0, -60), ArrowDown: () => panBy(0, 60),
-    "+": () => zoomBy(2), "=": () => zoomBy(2), "-": () => zoomBy(0.5), Enter: () => readOut(explorer.x, explorer.y),
+    "+": () => zoomBy(2), "=": () => zoomBy(2), "-": () => zoomBy(0.5), Enter: () => chooseAt(middleOf(views()[0])),
   };
-  map.onkeydown = (event) => {
-    if (!(event.key in keys) || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    keys[event.key]();
-  };
+  map.onkeydown = (event) => press(keys, event);
   byId("zoom-in").onclick = keys["+"];
   byId("zoom-out").onclick = keys["-"];
-  byId("zoom-fit").onclick = () => {
-    Object.assign(explorer, { x: data.size[0] / 2, y: data.size[1] / 2, zoom: 1 });
-    redraw();
-  };
-  byId("search").oninput = (event) => search(event.target.value);
-  byId("search").onkeydown = (event) => {
-    if (event.key === "Enter") byId("matches").querySelector("button")?.click();
-  };
-  for (const tab of document.querySelectorAll(".tabs button")) {
-    tab.onclick = () => {
-      showLayer(tab.value);
-      if (explorer.pin) readOut(...explorer.pin);
-    };
-  }
+  byId("zoom-fit").onclick = () => change({ centre: null });
+  byId("save").onclick = savePicture;
+  for (const tab of every(".tabs button")) tab.onclick = () => change({ layer: tab.value });
   listenToPointers();
-  showLayer("mean");
+  listenToLinks();
+
+  for (const station of stations) station.hint = station.closed ? `${station.id}, closed` : station.id;
+  const places = names.filter(({ kind }) => kind !== "water" && kind !== "line");
+  const firsts = new Map(places.reverse().map((place) => [place.name, place]));
+  const targets = [
+    ...areas.map((area) => Object.assign(area, { hint: "area" })),
+    ...stations,
+    ...[...firsts.values()].reverse()
+      .map(({ name, kind, x, y }) => ({ name, x, y, hint: kind === "subway" ? kind : "place", span: kind === "borough" ? 8000 : 1500 })),
+  ];
+  startSearch(targets, (chosen) => {
+    change({ chosen, centre: closeTo(chosen) });
+    reveal();
+  });
+  show(stateAt(location.hash));
+  if (explorer.chosen) reveal();
 }
 
-// Starts the page once the lettering and the base map are ready to draw with.
-document.body.classList.add("scripted");
-document.querySelectorAll(".listing").forEach(startTable);
+// The maps wait for their lettering and their tiles.
 Promise.allSettled([tiles && tiles.decode(), ...["400", "600"].map((weight) => document.fonts.load(`${weight} 10px Inter`))]).then(() => {
   let width = 0;
   function fit() {
     redraw();
     if (width === innerWidth) return; // a phone's address bar changes only the height
     width = innerWidth;
-    document.querySelectorAll(".still canvas").forEach(drawStill);
+    every(".still canvas").forEach(drawStill);
   }
   startExplorer();
   fit();

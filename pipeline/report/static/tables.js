@@ -1,25 +1,23 @@
-// Tables sort and grow. A row is its station, its bar's share, and then its cells.
+// Tables sort and grow, and their links give the CSVs even when this file travels alone.
+// A row is its key on the map, its bar's share, and then its cells.
 function numberIn(text) {
-  const bare = text.replace("−", "-").replace(/[,%:]/g, "");
-  if (text === "–") return -Number.MAX_VALUE;
+  if (!text) return -Number.MAX_VALUE;
   const dated = text.match(/^(\d+) ([A-Z][a-z]{2}) (\d\d:\d\d)$/);
-  return dated ? Date.parse(`${dated[2]} ${dated[1]}, 2000 ${dated[3]}`) : Number(bare);
+  return dated ? Date.parse(`${dated[2]} ${dated[1]}, 2000 ${dated[3]}`) : Number(text.replace(/[,%:]/g, ""));
 }
 
 function startTable(listing) {
-  const body = listing.querySelector("tbody"), headings = [...listing.querySelectorAll("th")];
+  const body = listing.querySelector("tbody"), headings = every("th", listing);
   const all = data.tables[listing.dataset.table];
   const more = element("button", "Show more"), collator = new Intl.Collator("en", { numeric: true });
   let shown = body.rows.length;
 
-  function row([station, share, ...texts]) {
-    const tr = document.createElement("tr");
-    tr.style.setProperty("--share", share);
+  function row([key, share, ...texts]) {
+    const tr = element("tr", "", { className: share < 0 ? "loss" : "" });
+    tr.style.setProperty("--share", Math.abs(share));
     tr.append(...texts.map((text, column) => element("td", text, { className: headings[column].className })));
-    if (station in stations.x) {
-      const onclick = () => (goToStation(station), byId("explore").scrollIntoView());
-      tr.cells[0].replaceChildren(element("button", texts[0], { onclick, title: "Show on the map" }));
-    }
+    const href = listing.dataset.link + encodeURIComponent(key);
+    if (key) tr.cells[0].replaceChildren(element("a", texts[0], { href, title: "Show on the map" }));
     return tr;
   }
 
@@ -30,12 +28,12 @@ function startTable(listing) {
   }
 
   function sortBy(heading, column) {
-    const isNumber = heading.classList.contains("n"), was = heading.getAttribute("aria-sort");
+    const isNumber = heading.classList.contains("n"), was = heading.ariaSort;
     const descends = was ? was === "ascending" : isNumber;
     const order = (a, b) => (isNumber ? numberIn(a) - numberIn(b) : collator.compare(a, b));
     all.sort((a, b) => (descends ? -1 : 1) * order(a[column + 2], b[column + 2]));
-    for (const other of headings) other.removeAttribute("aria-sort");
-    heading.setAttribute("aria-sort", descends ? "descending" : "ascending");
+    for (const other of headings) other.ariaSort = null;
+    heading.ariaSort = descends ? "descending" : "ascending";
     refresh();
   }
 
@@ -49,3 +47,12 @@ function startTable(listing) {
   listing.querySelector(".foot").append(more);
   refresh();
 }
+
+async function offerFile([name, gzipped]) {
+  const stream = new Blob([unpack(gzipped)]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const href = URL.createObjectURL(await new Response(stream, { headers: { "Content-Type": "text/csv" } }).blob());
+  for (const link of every(`a[href="${name}"]`)) Object.assign(link, { href, download: name });
+}
+
+every(".listing").forEach(startTable);
+Object.entries(data.files).forEach(offerFile);
