@@ -12,7 +12,7 @@ FORMAT_VERSION = 1
 
 
 def describe(result: FittedWindow) -> dict[str, Any]:
-    trips, counts, grid = result.trips, result.counts, result.surface.grid
+    trips, counts, grid = result.trips, result.focus_counts, result.surface.grid
     return {
         "format_version": FORMAT_VERSION,
         "version": __version__,
@@ -30,7 +30,7 @@ def describe(result: FittedWindow) -> dict[str, Any]:
             "dockless": counts.dockless,
             "stations": len(counts.stations),
         },
-        "excluded_stations": counts.excluded.to_dict("records"),
+        "excluded_stations": result.counts.excluded.to_dict("records"),
         "model": result.model.describe(),
         "scores": {
             scheme: {name: asdict(scores) for name, scores in models.items()}

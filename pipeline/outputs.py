@@ -33,14 +33,16 @@ def _tables(result: FittedWindow, folder: Path) -> None:
 
 def _geojson(result: Result, folder: Path) -> None:
     write_geojson(result.stations, folder / "stations.geojson")
+    if (areas := result.tables.get("areas")) is not None:
+        write_geojson(areas[areas.geometry.notna()], folder / "areas.geojson")
 
 
 def _raster(result: Result, folder: Path) -> None:
     tags = {"TIFFTAG_IMAGEDESCRIPTION": result.scene.caption(result.counts.measure)}
-    write_surface(result.surface, folder / "surface.tif", tags | {"source": result.trips.credit})
+    write_surface(result.raster, folder / "surface.tif", tags | {"source": result.trips.credit})
 
 
-def _report(result: Result, folder: Path) -> None:
+def _report(result: Result, folder: Path, batch_folder: str | None = None) -> None:
     drawn = [name for name in PICTURES if name in result.figures]
     content = ReportContent(
         scene=result.scene,
@@ -50,6 +52,8 @@ def _report(result: Result, folder: Path) -> None:
         tables=result.tables,
         cautions=result.cautions,
         comparison=result.comparison,
+        groups=result.groups,
+        batch_folder=batch_folder,
         pictures={name: partial(folder.joinpath, f"{name}.png") for name in drawn},
         walk_m=result.config.areas.walk_m if result.config.areas else None,
     )

@@ -9,6 +9,7 @@ import pandas as pd
 from geopandas import GeoDataFrame, points_from_xy
 
 from pipeline.analysis.comparison import Comparison
+from pipeline.analysis.groups import Groups
 from pipeline.analysis.hours import hourly_table
 from pipeline.analysis.quality import quality_tables
 from pipeline.analysis.rebalancing import rebalancing_table
@@ -63,6 +64,7 @@ class FittedWindow:
     validation: Validation
     surface: MapSurface
     scene: Scene
+    outlines: GeoDataFrame | None  # of the config's areas
     timings: Timings
 
     def __repr__(self) -> str:
@@ -76,11 +78,19 @@ class FittedWindow:
 
     @property
     def headline(self) -> str:
-        window, stations = self.counts.window, self.counts.stations
+        window, stations = self.counts.window, self.focus_counts.stations
+        where = f" in {self.scene.focus.name}" if self.scene.focus else ""
+        citywide = ", citywide" if self.scene.is_cropped and not where else ""
         return (
             f"{window.date_label}, {window.hours_label}: {stations['count'].sum():,} "
-            f"{'simulated ' * self.trips.simulated}{self.scene.noun} at {len(stations):,} stations."
+            f"{'simulated ' * self.trips.simulated}{self.scene.noun} at {len(stations):,} stations"
+            f"{where}{citywide}."
         )
+
+    @property
+    def focus_counts(self) -> WindowCounts:
+        """What totals and tables are about: every station's, unless there is a focus."""
+        return self.scene.focus.counts if self.scene.focus else self.counts
 
     @property
     def cautions(self) -> tuple[str, ...]:
@@ -94,7 +104,7 @@ class FittedWindow:
     @cached_property
     def stations(self) -> GeoDataFrame:
         """The rows of stations.csv."""
-        return _points(self._labelled(station_table(self.model, self.validation)))
+        return _points(self._labelled(self._in_focus(station_table(self.model, self.validation))))
 
     @cached_property
     def tables(self) -> Mapping[str, pd.DataFrame]:
@@ -111,6 +121,10 @@ class FittedWindow:
     def _tables(self) -> dict[str, pd.DataFrame]:
         return {}
 
+    def _in_focus(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Of a table that is indexed by the stations' rows."""
+        return table[self.scene.focus.inside[table.index]] if self.scene.focus else table
+
     def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table of simulated trips says so on every row."""
         return table.assign(source=SIMULATED) if self.trips.simulated else table
@@ -122,11 +136,24 @@ class Result(FittedWindow):
 
     areas: GeoDataFrame | None
     comparison: Comparison | None
+    groups: Groups | None
     hourly: Mapping[str, Floats] | None  # a mean band for each hour
 
     @property
     def findings(self) -> dict[str, Any]:
-        return {"comparison": self.comparison and self.comparison.describe()}
+        found = {"comparison": self.comparison, "groups": self.groups, "focus": self.scene.focus}
+        return {name: finding and finding.describe() for name, finding in found.items()}
+
+    @property
+    def raster(self) -> MapSurface:
+        """The bands of surface.tif: the surface's, and then change and share."""
+        change, groups = self.comparison and self.comparison.change, self.groups
+        bands = {
+            "change": (change, "natural log of the change over the system's"),
+            "share": (groups and groups.share, "share of rides, 0 to 1"),
+            "share_differs": (groups and groups.differs, "1 above the system's share, -1 below"),
+        }
+        return self.surface.with_bands({n: (v, u) for n, (v, u) in bands.items() if v is not None})
 
     @cached_property
     def layers(self) -> dict[str, MapLayer]:
@@ -138,8 +165,15 @@ class Result(FittedWindow):
             baseline=comparison.baseline.date_label
             if comparison and comparison.baseline.dates
             else "",
-            rebalancing=self.tables["rebalancing"],
+            rebalancing=self._rebalancing,
+            groups=self.groups,
+            areas=self.areas,
+            walk_m=self.config.areas.walk_m if self.config.areas else 0,
         )
+
+    @cached_property
+    def _rebalancing(self) -> pd.DataFrame:
+        return rebalancing_table(self.counts)
 
     def figure_makers(self) -> FigureMakers:
         quantiles = [*map(quantile_name, self.config.map.quantiles)]
@@ -150,9 +184,10 @@ class Result(FittedWindow):
     def _tables(self) -> dict[str, pd.DataFrame]:
         tables = {
             "stations": pd.DataFrame(self.stations.drop(columns="geometry")),
-            "rebalancing": rebalancing_table(self.counts),
-            "hourly": hourly_table(self.counts),
+            "rebalancing": self._in_focus(self._rebalancing),
+            "hourly": hourly_table(self.focus_counts),
             "comparison": self.comparison.table if self.comparison else None,
+            "groups": self.groups.table if self.groups else None,
             "areas": self.areas,
             **quality_tables(self.trips, self.counts, self.model, self.validation),
         }

@@ -10,6 +10,8 @@ from geopandas import GeoDataFrame
 
 from pipeline.analysis.areas import area_table, read_areas
 from pipeline.analysis.comparison import compare
+from pipeline.analysis.focus import Focus, find_focus
+from pipeline.analysis.groups import compare_groups
 from pipeline.analysis.hours import hourly_bands
 from pipeline.config.loading import ConfigSource, Overrides, load_config
 from pipeline.config.settings import Config, PlanSettings
@@ -20,6 +22,7 @@ from pipeline.demand.covariates import best_setup
 from pipeline.demand.points import Points
 from pipeline.demand.residents import load_residents
 from pipeline.demand.sites import score_sites
+from pipeline.demand.surface import Surface
 from pipeline.demand.validation import validate
 from pipeline.errors import ConfigError, NotCovered
 from pipeline.geo.projection import Projection
@@ -36,6 +39,7 @@ from pipeline.render.tiles import fetch_tiles
 from pipeline.result import FittedWindow, PlanResult, Result, SitesResult
 from pipeline.stages import count_as_set, fit, read_as_set
 
+BACKDROP_CELLS = 25_000
 CLOSURE_SPAN = timedelta(days=45)
 
 
@@ -54,26 +58,29 @@ def analyse(source: ConfigSource = None, **overrides: Unpack[Overrides]) -> Resu
 
 def analyse_window(config: Config, trips: Trips, window: Window, timings: Timings) -> Result:
     fitted = _fit_window(config, trips, window, timings)
-    counts, model, surface = fitted.counts, fitted.model, fitted.surface
-    areas = comparison = hourly = None
-    if settings := config.areas:
+    counts, model, surface, focus = fitted.counts, fitted.model, fitted.surface, fitted.scene.focus
+    areas = comparison = groups = hourly = None
+    if config.areas:
         with stage(timings, "areas", "Adding up the areas"):
-            shapes = read_areas(settings.file, settings.name, surface.grid.projection)
-            areas = area_table(counts, surface, shapes, settings.walk_m)
+            homes = config.residents and _residents(config, surface.grid.projection)
+            areas = area_table(counts, surface, fitted.outlines, config.areas.walk_m, focus, homes)
     if baseline := config.baseline:
         with stage(timings, "comparison", "Comparing with the baseline"):
-            comparison = compare(trips, counts, baseline.dates, baseline.like_days, surface.grid)
+            comparison = compare(trips, counts, baseline.dates, baseline.like_days, surface, focus)
+    if pair := config.compare:
+        with stage(timings, "groups", "Comparing the groups"):
+            groups = compare_groups(counts, pair.by, getattr(pair, pair.by), model, surface, focus)
     if config.map.hourly:
         with stage(timings, "hourly", "Mapping each hour"):
             hourly = hourly_bands(counts, model, surface.grid)
-    return Result(**vars(fitted), areas=areas, comparison=comparison, hourly=hourly)
+    return Result(**vars(fitted), areas=areas, comparison=comparison, groups=groups, hourly=hourly)
 
 
 def run_sites(
     source: ConfigSource, candidates: Points, **overrides: Unpack[Overrides]
 ) -> SitesResult:
     """What `python -m pipeline sites` does."""
-    config, timings = _in_subfolder("sites", source, overrides), Timings()
+    config, timings = _for_sites("sites", source, overrides), Timings()
     fitted = _fit_window(config, *_read(config, timings), timings)
     model, surface, calibration = fitted.model, fitted.surface, _diversion(fitted)
     with stage(timings, "sites", "Scoring the sites"):
@@ -95,17 +102,20 @@ def run_plan(source: ConfigSource, add: int | None = None, **keys: Any) -> PlanR
     """What `python -m pipeline plan` does. The keywords are `run`'s, and a config's `plan` keys."""
     asked = {key: keys.pop(key) for key in PlanSettings.model_fields if key in keys}
     overrides = cast(Overrides, keys | {"plan": asked | {"add": add}})
-    config, timings = _in_subfolder("plan", source, overrides), Timings()
+    config, timings = _for_sites("plan", source, overrides), Timings()
     if not config.plan.add:
         raise ConfigError("Say how many stations to add, with --add N.")
     fitted = _fit_window(config, *_read(config, timings), timings, _best_for_siting)
     surface, calibration = fitted.surface, _diversion(fitted)
     with stage(timings, "plan", f"Choosing {config.plan.add:,} sites"):
+        rules = dict(config.plan)
+        if rules["within"] is None and (focus := fitted.scene.focus):
+            rules["within"] = GeoDataFrame(geometry=[focus.shape], crs=surface.crs)
         plan = make_plan(
             fitted.model,
             calibration,
             surface.geography,
-            **dict(config.plan),
+            **rules,
             residents=_residents(config, surface.grid.projection),
             reach_m=surface.reach_m,
             seed=config.seed,
@@ -115,10 +125,13 @@ def run_plan(source: ConfigSource, add: int | None = None, **keys: Any) -> PlanR
     return result
 
 
-def _in_subfolder(name: str, source: ConfigSource, overrides: Overrides) -> Config:
+def _for_sites(name: str, source: ConfigSource, overrides: Overrides) -> Config:
+    """The surface is only a backdrop to sites, and needs fewer cells."""
     config = load_config(source, **overrides)
+    cells = config.map.cells if "cells" in config.map.model_fields_set else BACKDROP_CELLS
+    look = config.map.model_copy(update={"cells": cells})
     folder = config.output if overrides.get("out") else config.output / name
-    return config.model_copy(update={"output": folder, "baseline": None})
+    return config.model_copy(update={"output": folder, "baseline": None, "map": look})
 
 
 def _as_configured(config: Config, _: pd.DataFrame) -> dict[str, Any]:
@@ -163,21 +176,38 @@ def _fit_window(
     with stage(timings, "validation", "Predicting held-out stations"):
         validation = validate(model)
     with stage(timings, "surface", "Computing the surface"):
-        surface = model.surface(**config.map.grid, seed=config.seed, threshold=config.threshold)
-    look = config.map
-    tile_cache = config.cache if look.tile_cache else None
-    scene = Scene(
+        grid, projection = config.map.grid, model.network.projection
+        outlines = focus = None
+        if areas := config.areas:
+            outlines = read_areas(
+                areas.file, areas.name, projection, areas.model_dump()["residents"]
+            )
+        if config.focus is not None:
+            focus = find_focus(config.focus, counts, projection, outlines)
+            grid["extent"] = grid["extent"] or focus.extent(
+                grid["reach_m"] or model.network.reach_m
+            )
+        surface = model.surface(**grid, seed=config.seed, threshold=config.threshold)
+    scene = _scene(config, trips, counts.window, surface, focus)
+    return FittedWindow(config, trips, counts, model, validation, surface, scene, outlines, timings)
+
+
+def _scene(
+    config: Config, trips: Trips, window: Window, surface: Surface, focus: Focus | None
+) -> Scene:
+    look, tile_cache = config.map, config.cache if config.map.tile_cache else None
+    return Scene(
         surface,
-        counts.window,
+        window,
         title=look.title,
         source=look.source or trips.credit,
         simulated=trips.simulated,
         colour_range=look.range,
         tiles=fetch_tiles(look.tiles, surface, tile_cache) if look.tiles else None,
         overlays=read_overlays([*map(dict, look.overlays)], surface.grid),
+        focus=focus,
         page=look.page,
     )
-    return FittedWindow(config, trips, counts, model, validation, surface, scene, timings)
 
 
 def trips_of(

@@ -108,7 +108,7 @@ def located(path: Path | str, info: ValidationInfo) -> Path:
     return (folder / Path(str(path).replace("\\", "/")).expanduser()).resolve()
 
 
-def _existing(path: Path) -> Path:
+def existing(path: Path) -> Path:
     if not path.exists():
         raise ValueError(f"{path} does not exist. Paths in a config are relative to the config")
     return path
@@ -149,7 +149,7 @@ Number = Annotated[float, BeforeValidator(_decimal_point)]
 Positive = Annotated[Number, Field(gt=0)]
 Whole = Annotated[int, BeforeValidator(_ungrouped), Field(ge=0)]
 Folder = Annotated[Path, AfterValidator(located)]
-File = Annotated[Folder, AfterValidator(_existing)]
+File = Annotated[Folder, AfterValidator(existing)]
 Word = Annotated[T, BeforeValidator(keyword)]  # in any letter case
 OrFrame = Annotated[T, WrapValidator(_frame_or), WrapSerializer(_dumped)]  # from Python
 OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_listed)]

@@ -28,6 +28,7 @@ from pipeline.config.fields import (
     Whole,
     Word,
     as_file_section,
+    existing,
     keyword,
     located,
 )
@@ -35,6 +36,7 @@ from pipeline.config.model import ModelSettings
 from pipeline.config.when import (
     BaselineSettings,
     Bike,
+    CompareSettings,
     Hours,
     Rider,
     ScheduleSettings,
@@ -44,6 +46,9 @@ from pipeline.config.when import (
 NAMED_SOURCES = ("simulated", "citibike", "citibike-jc")
 MOST_CELLS = 4_000_000
 MOST_DPI = 600
+_FILE_NAME = re.compile(
+    r"\.(csv|tsv|txt|xlsx|(geo)?json|gpkg|shp|zip|kml|fgb|(geo)?parquet)$", re.I
+)
 
 
 def _source(value: Any, info: ValidationInfo) -> Any:
@@ -55,6 +60,11 @@ def _source(value: Any, info: ValidationInfo) -> Any:
 def _tiles(value: str, info: ValidationInfo) -> str:
     is_file = "://" not in value and Path(value).suffix.lower() in (".tif", ".tiff", ".vrt")
     return str(located(value, info)) if is_file else value
+
+
+def _name_or_file(value: Any, info: ValidationInfo) -> Any:
+    is_file = isinstance(value, Path) or _FILE_NAME.search(str(value))
+    return existing(located(value, info)) if is_file else str(value)
 
 
 def _timezone(name: str) -> str:
@@ -190,10 +200,23 @@ class MapSettings(GridSettings):
         return self
 
 
+class ResidentTable(Section):
+    file: OrFrame[File]
+    key: str | None = None
+    column: str | None = None
+
+
+def _property_or_table(value: Any, info: ValidationInfo) -> ResidentTable | str:
+    if isinstance(value, str) and not _FILE_NAME.search(value):
+        return value
+    return ResidentTable.model_validate(as_file_section(value), context=info.context)
+
+
 class AreaSettings(Section):
     file: OrFrame[File]
     name: str | None = None
     walk_m: Annotated[Positive, Field(le=10_000)] = 400
+    residents: Annotated[ResidentTable | str, BeforeValidator(_property_or_table)] | None = None
 
 
 class ResidentSettings(Section):
@@ -220,6 +243,8 @@ class Config(CountSettings, TripSettings):
     map: MapSettings = Field(default_factory=MapSettings)
     baseline: BaselineSettings | None = None
     areas: Annotated[AreaSettings, BeforeValidator(as_file_section)] | None = None
+    focus: OrFrame[Annotated[str | Path, BeforeValidator(_name_or_file)]] | None = None
+    compare: CompareSettings | None = None
     residents: Annotated[ResidentSettings, BeforeValidator(as_file_section)] | None = None
     plan: PlanSettings = Field(default_factory=PlanSettings)
     schedule: ScheduleSettings | None = None
@@ -237,6 +262,8 @@ class Config(CountSettings, TripSettings):
         if not has_docks and "capacity" in (one.name for one in self.model.covariates):
             message = "capacity needs dock counts. Set stations to a GBFS station_information file"
             raise Conflict(("model", "covariates"), message)
+        if self.compare and self.measure == "net":
+            raise Conflict(("compare",), "net flow has no shares. Set measure to returns")
         if self.windows and not self.schedule:
             raise Conflict(("windows",), "several windows need a schedule. Add one, or use window")
         if not (self.window.chosen or self.schedule):

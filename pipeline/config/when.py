@@ -1,4 +1,4 @@
-"""The sections of a config that say when: window, baseline and schedule."""
+"""The sections of a config that choose rides: window, groups to compare, baseline and schedule."""
 
 from collections.abc import Iterable
 from datetime import date as Date
@@ -30,12 +30,15 @@ def _weekdays(value: Any) -> tuple[str, ...]:
     return tuple(day[:3] for day in _WEEK if day in chosen)
 
 
+Weekdays = Annotated[tuple[str, ...], BeforeValidator(_weekdays)]
+
+
 class Hours(Section):
     """A window without its dates."""
 
     start: Clock = timedelta(0)
     end: Clock = timedelta(days=1)
-    days: Annotated[tuple[str, ...], BeforeValidator(_weekdays)] = _weekdays("all")
+    days: Weekdays = _weekdays("all")
     riders: OneOrMore[Word[Rider]] = ()
     bikes: OneOrMore[Word[Bike]] = ()
 
@@ -75,6 +78,27 @@ class WindowSettings(Hours):
         if self.first and self.last:
             named = {self.first + timedelta(n) for n in range((self.last - self.first).days + 1)}
         return self.among(sorted(named.difference(self.left_out)))
+
+
+class CompareSettings(Section):
+    """Two groups of one kind. A group is a word or a list of words."""
+
+    riders: tuple[OneOrMore[Word[Rider]], ...] = ()
+    bikes: tuple[OneOrMore[Word[Bike]], ...] = ()
+    days: tuple[Weekdays, ...] = ()
+
+    @model_validator(mode="after")
+    def _has_two_groups(self) -> Self:
+        given = [groups for _, groups in self if groups]
+        if len(given) != 1 or len(given[0]) != 2 or not all(given[0]):
+            raise ValueError("give two groups of riders, bikes or days: riders: [casual, member]")
+        if both := set.intersection(*map(set, given[0])):
+            raise ValueError(f"{min(both)} is in both groups. Take it out of one")
+        return self
+
+    @property
+    def by(self) -> Literal["riders", "bikes", "days"]:
+        return "riders" if self.riders else "bikes" if self.bikes else "days"
 
 
 class BaselineSettings(Section):
