@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
@@ -50,11 +51,7 @@ class Geography:
         """
         if not self.water.is_empty:
             return reach_m - distance_m
-        links = shapely.get_parts(
-            shapely.delaunay_triangles(shapely.multipoints(stations_m), only_edges=True)
-        )
-        links = links[shapely.length(links) <= 2 * reach_m]
-        among = shapely.coverage_union_all(shapely.get_parts(shapely.polygonize(links)))
+        links, among = _links(stations_m, reach_m), among_stations(stations_m, reach_m)
         outside = distance_m <= reach_m + 4 * grid.cell_m  # further cells are settled already
         centres_m = grid.centres_m.reshape(*grid.shape, 2)
         beyond_m = np.where(outside, 0, distance_m)
@@ -86,6 +83,20 @@ def load_geography(
         own = new_york_places(projection)
         places = (*own, *(place for place in places if place.kind == "locality"))
     return Geography(_with_piers(water, stations_m), region, places, credit, bool(in_new_york))
+
+
+def among_stations(stations_m: Floats, reach_m: float) -> Geometry:
+    """The ground that neighbouring stations enclose. It is empty if they stand in a row."""
+    enclosed = shapely.polygonize(_links(stations_m, reach_m))
+    return shapely.coverage_union_all(shapely.get_parts(enclosed))
+
+
+def _links(stations_m: Floats, reach_m: float) -> Any:
+    """Lines between neighbouring stations whose reaches meet."""
+    links = shapely.get_parts(
+        shapely.delaunay_triangles(shapely.multipoints(stations_m), only_edges=True)
+    )
+    return links[shapely.length(links) <= 2 * reach_m]
 
 
 def _own_land(source: LayerSource, projection: Projection, stations_m: Floats) -> Geometry:

@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 
 import geopandas
 import numpy as np
-import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
@@ -26,8 +25,7 @@ def source_name(source: LayerSource) -> str:
 
 def shipped_layer(name: str, projection: Projection) -> GeoDataFrame:
     """A layer of New York, in metres. It is empty in a distant city."""
-    table = pd.read_parquet(DATA / f"{name}.parquet")  # in degrees, so its CRS need not be parsed
-    return _nearby(GeoDataFrame(table, geometry=shapely.from_wkb(table["geometry"])), projection)
+    return _nearby(geopandas.read_parquet(DATA / f"{name}.parquet"), projection)
 
 
 def read_features(source: LayerSource) -> GeoDataFrame:

@@ -172,8 +172,8 @@ def place_names(
     marks_m = np.vstack([basemap.stations_m, basemap.subway_m])[: None if are_sparse else 0]
     placer = Placer(frame, inch_m, covered, marks_m)
     if frame.size_m.max() < SMALL_MAP * inch_m and not pins:
-        side = float(frame.size_m.max()) / inch_m
-        for turn in SMALL[side < 4 :] if side > 2.5 or not frame.name else ():
+        side = frame.size_m.max() / inch_m  # a tiny frame's own name is enough
+        for turn in SMALL if side > 4 else SMALL[1:] if side > 2.5 or not frame.name else ():
             if not placer.names:
                 placer.add(names, turn)
         return placer.names

@@ -124,6 +124,7 @@ def test_the_subway_stops_at_times_square():
     assert "Times Sq" in layer["name"][layer.distance(here[0]).argmin()]
 
 
-@pytest.mark.parametrize("name", ["borough", "subway"])
-def test_shipped_layers_are_empty_in_edinburgh(name):
+@pytest.mark.parametrize("name", ["borough", "subway", "water", "residents"])
+def test_shipped_layers_are_of_new_york_alone(name):
+    assert len(shipped_layer(name, UTM)) > 0
     assert len(shipped_layer(name, Projection(32630)).geometry) == 0
