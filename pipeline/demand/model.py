@@ -236,7 +236,7 @@ def fit_model(
         mean = observed.centre() if prior_mean is None else prior_mean
         prior = gp.Prior(starting_kernel(kernel, beliefs), noise or beliefs["noise"].median, mean)
     if is_fitted := fit and not theta:
-        found = gp.fit(prior, x, observed, features, weights=weights, beliefs=beliefs)
+        found = gp.fit(prior, x, observed, features, weights=weights, beliefs=beliefs, polish=False)
     else:
         found = gp.Fit(_condition(prior, x, observed, features, weights), ())
     posterior = found.posterior

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import betainc, betaincinv, expit, logit, ndtri
 
 from pipeline import gp
-from pipeline.arrays import Floats
+from pipeline.arrays import Floats, Ints
 from pipeline.demand.model import MAP_TOLERANCE
 from pipeline.demand.points import LEAST_PLACES
 from pipeline.demand.priors import city_beliefs, starting_kernel
@@ -20,8 +20,13 @@ from pipeline.demand.series import coarsened, enlarged
 from pipeline.geo.grid import Grid
 
 DOUBT = 0.005  # a difference is beyond doubt when the other side has less than this chance
+_MOST_POOLS = 1200  # at a quarter of this, Central Park is lost among its neighbours
 # Most of what differs between two sets of rides is counting noise, which says nothing of these.
-_SMALL_DIFFERENCES = {"kernel[0].variance": gp.Belief(0.04, 1.5), "noise": gp.Belief(0.05, 1)}
+_SMALL_DIFFERENCES = {
+    "kernel[0].variance": gp.Belief(0.04, 1.5),
+    "kernel[1].variance": gp.Belief(0.02, 1.5),
+    "noise": gp.Belief(0.03, 1),
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -50,41 +55,59 @@ def fit_share(stations: pd.DataFrame, grid: Grid, *, dispersion: float = 2.0) ->
         return None
     overall = float(first.sum() / (first + second).sum())
     usual = np.log(stations["odds"].to_numpy(float)) if "odds" in stations else logit(overall)
-    posterior = _fitted(xy_m, first, first + second, usual)
+    posterior, pools = _fitted(xy_m, first, first + second, usual)
 
     coarse = coarsened(grid)
     surface = posterior.predict_grid(coarse.axes_m, tolerance=MAP_TOLERANCE)
     mean, sd = (enlarged(band, coarse, grid) for band in (surface.mean, surface.variance**0.5))
     share, low, high = (expit(logit(overall) + mean + ndtri(q) * sd) for q in (0.5, 0.05, 0.95))
     differs = np.where(np.abs(mean) > -ndtri(DOUBT) * sd, np.sign(mean), 0)
-    own = _at_stations(posterior.held_out(), first, second, usual).set_axis(stations.index)
-    return ShareMap(overall, share, low, high, mean, differs, own)
+    others = posterior.held_out()
+    own = _at_stations(others.mean[pools], others.noisy_variance[pools], first, second, usual)
+    return ShareMap(overall, share, low, high, mean, differs, own.set_axis(stations.index))
 
 
-def _fitted(xy_m: Floats, first: Floats, total: Floats, usual: Floats) -> gp.Posterior:
-    """Fitted about the system's share, then conditioned about the share that this found."""
+def _fitted(xy_m: Floats, first: Floats, total: Floats, usual: Floats) -> tuple[gp.Posterior, Ints]:
+    """Fitted about the system's share, then conditioned about the share that this found.
 
-    def linearised(share: Floats) -> gp.Gaussian:
+    Shares vary slowly, so a large system's close stations are pooled. Also gives each one's pool.
+    """
+
+    def pooled(share: Floats) -> tuple[Floats, gp.Gaussian, Floats]:
         information = np.maximum(total * share * (1 - share), 1e-6)
         values = logit(share) - usual + (first - total * share) / information
-        return gp.Gaussian(values, 1 / information)
+        known = np.bincount(pools, information)
+        *centre_m, mean = (np.bincount(pools, information * x) / known for x in (*xy_m.T, values))
+        stations = known**2 / np.bincount(pools, information**2)  # whose effects average out
+        return np.column_stack(centre_m), gp.Gaussian(mean, 1 / known), stations
 
-    share = expit(usual) * np.ones(len(first))
-    observed = linearised(share)
-    beliefs = city_beliefs(xy_m, observed, 1, 0) | _SMALL_DIFFERENCES
-    start = gp.Prior(starting_kernel([{}], beliefs), beliefs["noise"].median)
-    rough = gp.fit(start, xy_m, observed, beliefs=beliefs).posterior
-    found = share + share * (1 - share) * rough.at_training_points().mean
-    return gp.condition(rough.prior, xy_m, linearised(found.clip(share / 8, (7 + share) / 8)))
+    share, pools = expit(usual) * np.ones(len(first)), _pools(xy_m)
+    x, observed, weights = pooled(share)
+    beliefs = city_beliefs(xy_m, gp.Gaussian(share), 2, 0) | _SMALL_DIFFERENCES
+    start = gp.Prior(starting_kernel([{}, {}], beliefs), beliefs["noise"].median)
+    rough = gp.fit(start, x, observed, weights=weights, beliefs=beliefs, polish=False).posterior
+    found = share + share * (1 - share) * rough.at_training_points().mean[pools]
+    x, observed, weights = pooled(found.clip(share / 8, (7 + share) / 8))
+    return gp.condition(rough.prior, x, observed, weights=weights), pools
+
+
+def _pools(xy_m: Floats) -> Ints:
+    """Each station's square, among the smallest squares that number at most `_MOST_POOLS`."""
+    side_m = 50.0
+    while True:
+        squares, pools = np.unique(xy_m // side_m @ (1, 1j), return_inverse=True)
+        if len(squares) <= _MOST_POOLS:
+            return pools
+        side_m *= 1.05
 
 
 def _at_stations(
-    left_out: gp.Prediction, first: Floats, second: Floats, usual: Floats
+    mean: Floats, variance: Floats, first: Floats, second: Floats, usual: Floats
 ) -> pd.DataFrame:
     """What the others say of a station, as a beta distribution, updated by its own rides."""
-    share = expit(usual + left_out.mean)
-    a = first + 1 / (left_out.noisy_variance * (1 - share))
-    b = second + 1 / (left_out.noisy_variance * share)
+    share = expit(usual + mean)
+    a = first + 1 / (variance * (1 - share))
+    b = second + 1 / (variance * share)
     below = betainc(a, b, expit(usual))
     return pd.DataFrame(
         {
@@ -94,35 +117,3 @@ def _at_stations(
             "differs": (below < DOUBT).astype(int) - (below > 1 - DOUBT),
         }
     )
-
-
-_START = gp.Prior(gp.matern(variance=0.02, length_scale=2000), noise=0.03)
-# Most of what differs between two days is counting noise, which says nothing of these.
-_SMALL_CHANGES = {"kernel[0].variance": gp.Belief(0.01, 1.5), "noise": gp.Belief(0.02, 1)}
-
-
-def change_band(
-    xy_m: Floats, count: Floats, expected: Floats, weight: Floats, dispersion: float, grid: Grid
-) -> Floats | None:
-    """The log of count over expected; None with too few stations to tell.
-
-    `weight` is the rides expected for each ride in the baseline. The exposure is the window's fair
-    part of both periods' rides: the baseline's alone is itself noisy, and would paint every quiet
-    district as falling.
-    """
-    share = weight / (1 + weight)
-    fair = share * count + (1 - share) * expected
-    rows = np.flatnonzero(fair > 0)
-    if len(np.unique(xy_m[rows], axis=0)) < LEAST_PLACES:
-        return None
-    spread = dispersion * (1 - share[rows])  # the variance of a count, over Poisson's
-    observed = gp.Poisson(count[rows] / spread, fair[rows] / spread)
-    coarse = coarsened(grid)
-    beliefs = city_beliefs(xy_m[rows], observed, 1, 0) | _SMALL_CHANGES
-    posterior = gp.fit(_START, xy_m[rows], observed, beliefs=beliefs).posterior
-    log_ratio = posterior.predict_grid(coarse.axes_m, tolerance=MAP_TOLERANCE).mean
-    # A station's own effect has a mean above one, and the system as a whole has not changed.
-    log_ratio -= np.log(np.average(np.exp(posterior.at_training_points().mean), weights=fair[rows]))
-    usual = float(np.median(share[rows]))
-    part = np.minimum(usual * np.exp(log_ratio), 1 - (1 - usual) / 20)
-    return enlarged(np.log(part / (1 - part) * (1 - usual) / usual), coarse, grid)

@@ -62,6 +62,11 @@ class Surface:
     def crs(self) -> CRS:
         return CRS.from_epsg(self.grid.projection.epsg)
 
+    @property
+    def shown_reach_m(self) -> float:
+        """How far from a station the furthest shown cell lies."""
+        return float(self.station_distance_m.max(where=self.shown, initial=0))
+
     def masked(self, band: str) -> Floats:
         if band not in self.bands:
             raise ConfigError(f"There is no band {band!r}. Choose from {', '.join(self.bands)}.")

@@ -19,7 +19,7 @@ RIDES = pd.DataFrame(
 def test_each_band_is_close_to_a_map_fitted_to_it_alone(likelihood):
     model = fit_model(frame(DEGREES, RIDES.sum(axis=1)), likelihood=likelihood)
     surface = make_surface(model, cells=1500)
-    bands = mean_bands(model, RIDES, RIDES * 0 + 1, surface.grid)
+    bands = mean_bands(model, RIDES, RIDES * 0 + 1, surface.grid, surface.shown_reach_m)
     inside = (np.abs(cell_degrees(surface) - (-73.95, 40.67)) < (0.03, 0.02)).all(axis=1)
     for name, band in bands.items():
         alone = make_surface(

@@ -26,7 +26,9 @@ def park(degrees):
     return 0.15 + 0.45 * np.exp(-(((degrees - (-73.96, 40.675)) / 0.008) ** 2).sum(axis=1))
 
 
-def test_a_planted_difference_is_found_with_its_size():
+@pytest.mark.parametrize("pools", [300, 170])
+def test_a_planted_difference_is_found_with_its_size(monkeypatch, pools):
+    monkeypatch.setattr("pipeline.demand.share._MOST_POOLS", pools)
     stations = split(park(DEGREES), busy=3)
     found, truth = fit_share(stations, GRID, dispersion=1), park(CELLS).reshape(GRID.shape)
     assert found.overall == pytest.approx(stations["first"].sum() / stations["count"].sum())
