@@ -11,7 +11,7 @@ from pipeline.demand.model import DemandModel
 from pipeline.demand.network import Network
 from pipeline.demand.sites import capacity_of, score_sites
 from pipeline.errors import DataError
-from pipeline.geo.land import Geography
+from pipeline.geo.land import Geography, among_stations
 from pipeline.geo.layers import LayerSource, read_layer, source_name
 
 MOST_CANDIDATES = 200_000
@@ -25,26 +25,33 @@ _COMPASS = np.array(["N", "NE", "E", "SE", "S", "SW", "W", "NW"])
 
 
 def dry_land(
-    network: Network, geography: Geography, reach_m: float, residents: GeoDataFrame | None
+    network: Network,
+    geography: Geography,
+    reach_m: float,
+    residents: GeoDataFrame | None,
+    has_area: bool = False,
 ) -> pd.DataFrame:
     """A lattice in and beside the network, on land that a station already stands on.
 
     Where residents are known, a point needs homes nearby. That keeps sites out of the depths of
     cemeteries, rail yards and airports, which the rides of the streets around say nothing about.
+    With no shoreline, homes or area to vouch for it, ground past the last stations may be a lake.
     """
     xy_m = _lattice(network.xy_m, reach_m)
     distance_m = network.distance_m(xy_m)
     xy_m = xy_m[(distance_m >= CLEAR_M) & (distance_m <= reach_m)]
+    is_vouched_for = np.full(len(xy_m), has_area or not geography.water.is_empty)
     if residents is not None:
-        xy_m = xy_m[_is_lived_in(xy_m, network, residents)]
-    islands = shapely.get_parts(geography.land)
-    served = shapely.STRtree(shapely.points(network.xy_m)).query(islands, "intersects")[0]
-    xy_m = xy_m[_inside(shapely.multipolygons(islands[np.unique(served)]), xy_m)]
-    shapely.prepare(geography.water)
-    xy_m = xy_m[~shapely.dwithin(geography.water, shapely.points(xy_m), _ASHORE_M)]
-    return pd.DataFrame(
-        network.projection.to_degrees(xy_m), columns=["longitude", "latitude"]
-    ).round(6)
+        people = _residents_within(_BLOCK_M, xy_m, residents)
+        is_kept = _is_lived_in(xy_m, people, network, residents)
+        xy_m, is_vouched_for = xy_m[is_kept], (is_vouched_for | (people > 0))[is_kept]
+    if not is_vouched_for.all():
+        xy_m = xy_m[is_vouched_for | _inside(among_stations(network.xy_m, reach_m), xy_m)]
+    xy_m = xy_m[_is_ashore(xy_m, network, geography)]
+    if not len(xy_m):
+        raise DataError("No free land is known among these stations. Give --candidates.")
+    degrees = network.projection.to_degrees(xy_m).round(6)
+    return pd.DataFrame(degrees, columns=["longitude", "latitude"])
 
 
 def is_counted(network: Network, residents: GeoDataFrame) -> Flags:
@@ -90,9 +97,12 @@ def _is_within(area: LayerSource, xy_m: Floats, network: Network) -> Flags:
     return _inside(shapely.union_all(polygons), xy_m)
 
 
-def describe_places(xy_m: Floats, network: Network, names: pd.Series) -> list[str]:
+def describe_places(xy_m: Floats, network: Network, stations: pd.DataFrame) -> list[str]:
     """Such as "350 m NE of Kent Ave & N 7 St", from the nearest station."""
     distance_m, nearest = network.tree.query(xy_m)
+    names = (
+        stations["name"].replace("", None).fillna("station " + stations["station_id"].astype(str))
+    )
     bearing = np.arctan2(*(xy_m - network.xy_m[nearest]).T)
     points = _COMPASS[np.round(bearing / (np.pi / 4)).astype(int) % 8]
     return [
@@ -101,31 +111,33 @@ def describe_places(xy_m: Floats, network: Network, names: pd.Series) -> list[st
     ]
 
 
-def _is_lived_in(xy_m: Floats, network: Network, residents: GeoDataFrame) -> Flags:
+def _is_ashore(xy_m: Floats, network: Network, geography: Geography) -> Flags:
+    islands = shapely.get_parts(geography.land)
+    served = shapely.STRtree(shapely.points(network.xy_m)).query(islands, "intersects")[0]
+    shapely.prepare(geography.water)
+    is_wet = shapely.dwithin(geography.water, shapely.points(xy_m), _ASHORE_M)
+    return np.asarray(_inside(shapely.multipolygons(islands[np.unique(served)]), xy_m) & ~is_wet)
+
+
+def _is_lived_in(xy_m: Floats, people: Floats, network: Network, residents: GeoDataFrame) -> Flags:
     counted = is_counted(network, residents)
     usual = np.median(_residents_within(_BLOCK_M, network.xy_m[counted], residents))
-    is_unknown = ~counted[network.tree.query(xy_m)[1]]
-    return np.asarray(
-        is_unknown | (_residents_within(_BLOCK_M, xy_m, residents) >= _LIVED_IN * usual)
-    )
+    return np.asarray((people >= _LIVED_IN * usual) | ~counted[network.tree.query(xy_m)[1]])
 
 
 def _residents_within(distance_m: float, xy_m: Floats, residents: GeoDataFrame) -> Floats:
     homes = KDTree(residents.get_coordinates())
     pairs = KDTree(xy_m).sparse_distance_matrix(homes, distance_m, output_type="ndarray")
-    return np.asarray(
-        np.bincount(pairs["i"], residents["residents"].to_numpy()[pairs["j"]], len(xy_m)), float
-    )
+    people = residents["residents"].to_numpy()[pairs["j"]]
+    return np.asarray(np.bincount(pairs["i"], people, len(xy_m)), float)
 
 
 def _lattice(stations_m: Floats, reach_m: float) -> Floats:
     """Only about the stations, since a system's towns may lie far apart."""
     side = int(np.ceil(reach_m / STEP_M))  # of a block, in steps
     homes = np.unique(stations_m // (side * STEP_M), axis=0)
-    beside, within = (
-        np.mgrid[-1:2, -1:2].reshape(2, -1).T,
-        np.indices((side, side)).reshape(2, -1).T,
-    )
+    beside = np.mgrid[-1:2, -1:2].reshape(2, -1).T
+    within = np.mgrid[:side, :side].reshape(2, -1).T
     blocks = np.unique((homes[:, None] + beside).reshape(-1, 2), axis=0)
     return np.asarray((blocks[:, None] * side + within).reshape(-1, 2) * STEP_M)
 

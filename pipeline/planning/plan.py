@@ -86,7 +86,9 @@ def make_plan(
     network, reach_m = model.network, reach_m or model.network.reach_m
     counted = 0 if residents is None else is_counted(network, residents).mean()
     residents = residents if counted else None
-    offered = dry_land(network, geography, reach_m, residents) if candidates is None else candidates
+    offered = candidates
+    if offered is None:
+        offered = dry_land(network, geography, reach_m, residents, has_area=within is not None)
     lists = [read_candidates(each, network) for each in (include, offered) if each is not None]
     fixed = sum(map(len, lists[:-1]))
     _check(model, add, fixed, goal, residents is not None)
@@ -95,10 +97,9 @@ def make_plan(
     )
     sites["required"] = sites.index < fixed
     left_out = objections(sites[fixed:], network, within, spacing_m).dropna()
-    free = (
-        sites[fixed:].drop(left_out.index).sort_values("expected", ascending=False, kind="stable")
-    )
-    pool = pd.concat([sites[:fixed], free])  # of equal gains, the busier site wins
+    free = sites[fixed:].drop(left_out.index)
+    busiest_first = free.sort_values("expected", ascending=False, kind="stable")  # to break ties
+    pool = pd.concat([sites[:fixed], busiest_first])
     _require(len(pool), add, f"{_tally(left_out)} Lower it, or allow more sites.")
 
     aim: Goal
@@ -116,18 +117,13 @@ def make_plan(
         gains = gains.assign(new_residents=people, total_new_residents=people.cumsum())
     theirs = pd.concat([_named(each) for each in lists], ignore_index=True).loc[chosen.index]
     table = _table(chosen, gains, theirs, model)
-    cautions = list(_doubts(table, chosen, goal))
-    if goal == "residents" and counted < 0.97:
-        cautions.append(
-            f"No residents are known around {1 - counted:.0%} of the stations, so that part of "
-            "the network gets no sites. If people live there, set `residents` to a fuller layer."
-        )
+    cautions = list(_doubts(table, chosen, goal, counted))
     if candidates is not None and len(left_out):
         cautions.append(_tally(left_out))
     if candidates is None and within is None and geography.water.is_empty:
         cautions.append(
-            "No shoreline is known here, so a site may be in water. "
-            "Set map.land, or give --within or --candidates."
+            "No shoreline is known here, so sites are kept among today's stations and homes, where "
+            "one may still fall in a river. To look further, set map.land or give --within."
         )
     return Plan(table, neighbours, goal, calibration, len(pool), spacing_m, walk_m, tuple(cautions))
 
@@ -171,7 +167,7 @@ def _table(
     chosen: pd.DataFrame, gains: pd.DataFrame, theirs: pd.DataFrame, model: DemandModel
 ) -> GeoDataFrame:
     chosen, theirs = chosen.reset_index(drop=True), theirs.reset_index(drop=True)
-    places = describe_places(model.network.project(chosen), model.network, model.stations["name"])
+    places = describe_places(model.network.project(chosen), model.network, model.stations)
     names = theirs.get("name", pd.Series("", theirs.index)).fillna("").astype(str)
     ours = chosen[["longitude", "latitude"]].join(gains)
     ours = ours.join(chosen[["required", "nearest_station", "nearest_station_m"]])
@@ -182,13 +178,20 @@ def _table(
     return GeoDataFrame(table, geometry=points_from_xy(ours.longitude, ours.latitude, crs=4326))
 
 
-def _doubts(table: pd.DataFrame, chosen: pd.DataFrame, goal: PlanGoal) -> Iterator[str]:
+def _doubts(
+    table: pd.DataFrame, chosen: pd.DataFrame, goal: PlanGoal, counted: float
+) -> Iterator[str]:
     if unranked := int(chosen["rank"].isna().sum()):
         yield (
             f"Required sites in water or beyond what the data supports: {unranked:,}. "
             "Their rides are a guess."
         )
-    if goal == "residents" and (
-        idle := int((table["new_residents"][~table["required"]] == 0).sum())
-    ):
+    if goal != "residents":
+        return
+    if idle := len(table.query("new_residents == 0 and not required")):
         yield f"Sites that reach no further residents, since no candidate does: {idle:,}."
+    if counted < 0.97:
+        yield (
+            f"No residents are known around {1 - counted:.0%} of the stations, so that part of "
+            "the network gets no sites. If people live there, set `residents` to a fuller layer."
+        )

@@ -65,6 +65,19 @@ def test_the_hole_is_filled_first_and_the_lake_never(plan):
     assert sites.name.str.fullmatch(r"\d+ m [NSEW]+ of S\d+").all()
 
 
+def test_with_no_shoreline_sites_stay_among_the_stations(model):
+    unknown, hull = (
+        load_geography(PROJECTION, STATIONS_M),
+        shapely.MultiPoint(STATIONS_M).convex_hull,
+    )
+    made = make_plan(model, NEW_YORK, unknown, add=10)
+    assert (
+        shapely.contains_xy(hull, *metres(made.sites).T).all() and "shoreline" in made.cautions[0]
+    )
+    freed = make_plan(model, NEW_YORK, unknown, add=10, within=layer(hull.buffer(900)))
+    assert not shapely.contains_xy(hull, *metres(freed.sites).T).all()
+
+
 def test_the_books_balance(plan):
     made = plan(add=12)
     sites, neighbours, total = made.sites, made.neighbours, made.totals
