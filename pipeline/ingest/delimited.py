@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from pipeline.errors import DataError
-from pipeline.ingest.headers import Header, best_header, split_rows
 from pipeline.ingest.layouts import Sample
+from pipeline.ingest.tables import Header, best_header, split_line
 from pipeline.text import encoding_of
 
 BLOCK_BYTES = 16 << 20
@@ -139,7 +139,7 @@ class CsvFile:
 
     def _cells(self, line: str) -> list[str]:
         plain = re.sub("[\r\n\ud800-\udfff]", "", line[:LINE_BYTES])
-        return next(split_rows([plain], self._header.separator), [])
+        return split_line(plain, self._header.separator)
 
     def _read(
         self,

@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.ingest.headers import MISSING
+from pipeline.ingest.tables import MISSING
 
 
 def cleaned(texts: pa.Array) -> pa.Array:

@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.errors import DataError
-from pipeline.ingest.headers import heading_key
-from pipeline.ingest.tables import find_columns, refuse_repeated_headings
+from pipeline.ingest.tables import find_columns, heading_key, refuse_repeated_headings
 from pipeline.ingest.times import read_durations
 
 ColumnMap = Mapping[str, str | Sequence[str]]  # our field -> a heading, or a date's and a time's

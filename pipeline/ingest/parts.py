@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -20,13 +20,12 @@ from pipeline.errors import ConfigError, DataError
 from pipeline.ingest import times
 from pipeline.ingest.archives import Member, damaged
 from pipeline.ingest.delimited import SAMPLE_ROWS, Batch, CsvFile, Job
-from pipeline.ingest.headers import MISSING
 from pipeline.ingest.labels import cleaned
 from pipeline.ingest.layouts import DATES, SIDES, ColumnMap, Layout, find_layout, known_columns
 from pipeline.ingest.positions import CELLS, cells_of, on_earth, refuse_exchanged
 from pipeline.ingest.sources import is_simulated
 from pipeline.ingest.station_table import is_station_header
-from pipeline.ingest.tables import to_numbers
+from pipeline.ingest.tables import MISSING, to_numbers
 from pipeline.ingest.times import DAY_MS, DateOrder, Times
 
 THREADS = min(pa.cpu_count(), 4)
@@ -65,6 +64,10 @@ class Part:
     set_aside: dict[str, int]
     is_cut: bool
     days: dict[str, int]  # rides by the date of their start
+
+    @property
+    def has_ride_ids(self) -> bool:
+        return self.tagged_by == "ride_id"
 
 
 @dataclass(frozen=True)
@@ -147,16 +150,18 @@ def read_part(
     member: Member, reading: Reading, pool: Executor, keep: Callable[[Block], T]
 ) -> tuple[Part, list[T]]:
     """Each block goes to `keep` in the file's order. Returns what `keep` made of them."""
-    try:
+    with suppress(times.OrderUnknown):
         return _read_part(member, reading, reading.date_order, pool, keep)
-    except times.OrderUnknown:
-        with opened(member, reading) as table:
-            columns = find_layout(table.cells, reading.columns, table.sample, member.name).columns
-            dated = {f: n for f, n in columns.items() if f in (*DATES, *DATES.values())}
-            batches = (job().columns.values() for job in table.jobs(dated))
-            texts = (pa.concat_arrays([c.cast(pa.string()) for c in both]) for both in batches)
-            order = times.settle_order(texts, member.name)
-        return _read_part(member, reading, order, pool, keep)
+    return _read_part(member, reading, _date_order(member, reading), pool, keep)
+
+
+def _date_order(member: Member, reading: Reading) -> DateOrder:
+    with opened(member, reading) as table:
+        columns = find_layout(table.cells, reading.columns, table.sample, member.name).columns
+        dated = {f: n for f, n in columns.items() if f in (*DATES, *DATES.values())}
+        batches = (job().columns.values() for job in table.jobs(dated))
+        texts = (pa.concat_arrays([c.cast(pa.string()) for c in both]) for both in batches)
+        return times.settle_order(texts, member.name)
 
 
 def _read_part(
@@ -178,6 +183,8 @@ def _read_part(
                 "Trips are read from CSV, zip, gzip, Parquet or .xlsx."
             )
         layout = find_layout(table.cells, reading.columns, table.sample, member.name)
+        for dated in layout.columns.keys() & {*DATES, *DATES.values()}:  # before any work is done
+            times.require_order(pa.array(table.sample[layout.columns[dated]], pa.string()), order)
         for block in in_order(pool, (partial(convert, job) for job in table.jobs(layout.columns))):
             kept.append(keep(block))
             days.update(block.days)

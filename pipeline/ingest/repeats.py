@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pipeline.arrays import Flags
+from pipeline.arrays import Flags, Ints
 from pipeline.ingest.labels import id_key, name_key
+from pipeline.ingest.layouts import TIMES
 from pipeline.ingest.parts import Part
 from pipeline.ingest.positions import distance_m
 
@@ -17,7 +19,7 @@ _SAME_PLACE_M = 500
 _SAME_TOWN_M = 1500  # a dock's position is one ride's fix, which may be a stray
 # Friends ride together, so some rows of two tables look alike by chance. By the precision of the
 # times, this is the share of rows beyond which the tables must hold the same rides.
-_CHANCE = {60_000: 0.25, 1000: 0.02}
+_CHANCE = {60_000: 0.25, 1000: 0.05}
 
 
 class RepeatFinder:
@@ -32,7 +34,7 @@ class RepeatFinder:
         """Of the rows of one ride, that with the finest times is kept, and then the first."""
         present = {n: self._parts[n] for n in rides["part"].unique().to_pylist()}
         tags = rides["tag"].drop_null()
-        has_ids = any(part.tagged_by == "ride_id" for part in present.values())
+        has_ids = any(part.has_ride_ids for part in present.values())
         shares_ids = has_ids and len(tags.unique()) < len(tags)
         first, *others = present.values()
         is_one_scheme = len(tags) == len(rides) and all(_one_scheme(first, p) for p in others)
@@ -48,7 +50,7 @@ class RepeatFinder:
             part, own = present[number], by_part[number]
             for other, kept in earlier.values():
                 repeated[_copies(own, part, kept, other)] = True
-                own = own[~repeated[own.index]]
+                own = own[~repeated[own.index]] if repeated.any() else own
             kind = (*part.headings, part.is_numbered, part.resolution_ms)
             earlier[kind] = part, pd.concat([earlier[kind][1], own]) if kind in earlier else own
         return repeated
@@ -63,27 +65,24 @@ class RepeatFinder:
         return places.reindex(range(len(places) + 1)).fillna({"station": -1, "name": -1})
 
     def _comparable(self, rides: pa.Table) -> pd.DataFrame:
-        frame = rides.select(["part"]).to_pandas()
-        tags = rides["tag"].dictionary_encode().combine_chunks()
-        frame["tag"] = np.asarray(tags.indices.fill_null(-1))
-        parts = pd.DataFrame(self._parts, columns=["tagged_by", "is_numbered", "resolution_ms"])
-        part = frame["part"].to_numpy()
-        frame["has_id"] = (parts["tagged_by"] == "ride_id").to_numpy()[part] & (frame["tag"] >= 0)
-        for field in ("is_numbered", "resolution_ms"):
-            frame[field] = parts[field].to_numpy()[part]
-        for side, time in (("start", "started_at"), ("end", "ended_at")):
-            frame[side] = np.asarray(rides[time].cast(pa.int64()).fill_null(0))
-            for field, values in self._places.items():
-                frame[f"{side}_{field}"] = values.to_numpy()[rides[f"{side}_dock"]]
+        tags = rides["tag"].dictionary_encode().combine_chunks().indices.fill_null(-1)
+        columns = {"part": np.asarray(rides["part"]), "tag": np.asarray(tags)}
+        for field in ("has_ride_ids", "is_numbered", "resolution_ms"):
+            columns[field] = np.array([getattr(p, field) for p in self._parts])[columns["part"]]
+        columns["has_id"] = columns.pop("has_ride_ids") & (columns["tag"] >= 0)
+        for side, time in TIMES.items():
+            columns[side] = np.asarray(rides[time].cast(pa.int64()).fill_null(0))
+            docks = np.asarray(rides[f"{side}_dock"])
+            columns |= {f"{side}_{f}": own.to_numpy()[docks] for f, own in self._places.items()}
         for field, words in self._words.items():
-            frame[field] = pd.factorize(np.array([*map(name_key, words), ""]))[0][rides[field]]
-        return frame
+            columns[field] = pd.factorize(np.array([*map(name_key, words), ""]))[0][rides[field]]
+        return pd.DataFrame(columns, copy=False)
 
 
 def _one_scheme(part: Part, other: Part) -> bool:
     """Whether two different ride ids in these tables must be two rides."""
     are_row_numbers = part.is_numbered and other.is_numbered
-    return part.tagged_by == "ride_id" and part.headings == other.headings and not are_row_numbers
+    return part.has_ride_ids and part.headings == other.headings and not are_row_numbers
 
 
 def _repeated_ids(rides: pd.DataFrame) -> pd.Index:
@@ -111,31 +110,39 @@ def _same_station(a: pd.DataFrame, b: pd.DataFrame, side: str) -> pd.Series:
     return (a[station] == b[station]) | ((a[name] == b[name]) & (a[name] >= 0))
 
 
-def _copies(new: pd.DataFrame, part: Part, old: pd.DataFrame, other: Part) -> pd.Index:
+def _copies(new: pd.DataFrame, part: Part, old: pd.DataFrame, other: Part) -> Ints:
     """The new rows that pair off with old ones. Only the hours that both hold are compared."""
     unit = max(part.resolution_ms, other.resolution_ms)
     first = max(new["start"].min(), old["start"].min()) - unit
     last = min(new["start"].max(), old["start"].max()) + unit
-    new, old = (rides[rides["start"].between(first, last)] for rides in (new, old))
-    comparable, copies = min(len(new), len(old)), new.index[:0]
+    a, b = (rides["start"].between(first, last).to_numpy() for rides in (new, old))
+    sides = [(a, b)]
+    if _one_scheme(part, other):  # one of a pair must lack its id
+        a_id, b_id = new["has_id"].to_numpy(), old["has_id"].to_numpy()
+        sides = [(a & ~a_id, b), (a & a_id, b & ~b_id)]
     by_bike = part.tagged_by == other.tagged_by == "bike_id"
-    if _one_scheme(part, other):
-        sides = [(new[~new["has_id"]], old), (new[new["has_id"]], old[~old["has_id"]])]
-        comparable = sum(min(map(len, pair)) for pair in sides)
-    else:
-        sides = [(new, old)]
-    used = old.index[:0]
+    chance = 0 if by_bike else _CHANCE.get(unit, 0) * sum(min(a.sum(), b.sum()) for a, b in sides)
     shifts = (0,) if part.resolution_ms == other.resolution_ms else (0, unit // 2)  # cut, rounded
-    for a, b in sides:
-        for shift in shifts:
-            alike_a, alike_b = _at_the_same_times(a, b, unit, shift)
-            for fields in [["tag"]] if by_bike else _evidence(part, other):
-                free = alike_a.drop(copies, errors="ignore"), alike_b.drop(used, errors="ignore")
-                if all(map(len, free)):
-                    pairs = _paired(*free, fields, unit)
-                    copies, used = copies.append(pairs[0]), used.append(pairs[1])
-    is_chance = not by_bike and len(copies) < _CHANCE.get(unit, 0) * comparable
-    return copies[:0] if is_chance else copies
+    times = [(_times(new, unit, shift), _times(old, unit, shift)) for shift in shifts]
+    copies, used = np.empty(0, np.intp), np.empty(0, np.intp)
+    if sum(ours.isin(theirs).sum() for ours, theirs in times) < max(chance, 1):
+        return copies
+    evidence = [["tag"]] if by_bike else _evidence(part, other)
+    for (a, b), (ours, theirs), fields in product(sides, times, evidence):
+        a, b = a & ~new.index.isin(copies), b & ~old.index.isin(used)
+        a, b = a & ours.isin(theirs[b]), b & theirs.isin(ours[a])
+        if a.any():
+            pairs = _paired(
+                new[a].assign(times=ours[a]), old[b].assign(times=theirs[b]), fields, unit
+            )
+            copies, used = np.append(copies, pairs["row_a"]), np.append(used, pairs["row_b"])
+    return copies if len(copies) >= chance else copies[:0]
+
+
+def _times(rides: pd.DataFrame, unit: int, shift: int) -> pd.Index:
+    """A hash of each ride's start and end, to this precision."""
+    start, end = ((rides[side].to_numpy() + shift) // unit for side in ("start", "end"))
+    return pd.Index(pd.util.hash_array(start).view(np.int64) + end)
 
 
 def _evidence(part: Part, other: Part) -> list[list[str]]:
@@ -146,22 +153,7 @@ def _evidence(part: Part, other: Part) -> list[list[str]]:
     return [*stations, []]
 
 
-def _at_the_same_times(
-    a: pd.DataFrame, b: pd.DataFrame, unit: int, shift: int
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows whose two `times` occur in the other table."""
-
-    def timed(rides: pd.DataFrame) -> pd.DataFrame:
-        times = (rides[["start", "end"]] + shift) // unit
-        return rides.assign(times=pd.util.hash_pandas_object(times, index=False).astype(np.int64))
-
-    a, b = timed(a), timed(b)
-    return a[a["times"].isin(b["times"])], b[b["times"].isin(a["times"])]
-
-
-def _paired(
-    a: pd.DataFrame, b: pd.DataFrame, fields: list[str], unit: int
-) -> tuple[pd.Index, pd.Index]:
+def _paired(a: pd.DataFrame, b: pd.DataFrame, fields: list[str], unit: int) -> pd.DataFrame:
     """Rows that pair off one to one, by their times and these fields, and start in one place."""
     keys = ["times", *fields]
 
@@ -174,5 +166,4 @@ def _paired(
     places = [f"start_{axis}_{own}" for own in "ab" for axis in ("longitude", "latitude")]
     apart_m = distance_m(*pairs[places].to_numpy(float).T)
     is_unplaced = np.isnan(apart_m) & (bool(fields) or unit <= 1000)
-    pairs = pairs[is_unplaced | (apart_m <= (_SAME_TOWN_M if fields else _SAME_PLACE_M))]
-    return pd.Index(pairs["row_a"]), pd.Index(pairs["row_b"])
+    return pairs[is_unplaced | (apart_m <= (_SAME_TOWN_M if fields else _SAME_PLACE_M))]

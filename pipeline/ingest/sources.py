@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, cast
 
 from pipeline.errors import ConfigError, DataError
-from pipeline.publish import published_files
+from pipeline.publish import MANIFEST, published_files
 
 if TYPE_CHECKING:
     from pipeline.ingest.download import Download, Series
@@ -102,9 +102,11 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _outputs(folders: Iterable[Path]) -> Iterable[Path]:
-    """What a run's manifest lists, and the table at the top of a batch."""
+    """What manifests list, and the table at the top of a batch."""
     for folder in folders:
-        names = published_files(folder) + ["counts.csv"] * (folder / ".batch").is_dir()
+        manifests = folder.glob(f"*{MANIFEST}")
+        names = [name for one in manifests for name in published_files(folder, one.name)]
+        names += ["counts.csv"] * (folder / ".batch").is_dir()
         yield from ((folder / name).resolve() for name in names)
 
 

@@ -1,9 +1,14 @@
-"""Small tables, such as stations or candidate sites, as people save them."""
+"""Tables as people save them: finding the header, and reading a small one whole."""
 
 import csv
 import io
-from collections.abc import Iterator, Mapping, Sequence
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +19,6 @@ import pyarrow.compute as pc
 from pipeline.arrays import Floats
 from pipeline.errors import DataError
 from pipeline.ingest.archives import ZIP, damaged, sheets_of
-from pipeline.ingest.headers import MISSING, Header, best_header, heading_key
 from pipeline.text import decode, read_bytes
 
 Headings = Mapping[str, Sequence[str]]  # our field -> the headings it may have, best first
@@ -24,6 +28,17 @@ POSITION: Headings = {
 }
 CAPACITY: Headings = {"capacity": ("capacity", "docks", "dpcapacity", "total_docks", "dock_count")}
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?$"
+MISSING = ("", "\\n", "null", "na", "n/a", "#n/a", "nan", "none", "-")  # in lower case
+_TITLE_LINES = 50  # above a header
+_HEADER_CHARACTERS = 8000  # the sniffer takes quadratic time
+
+
+@dataclass(frozen=True)
+class Header:
+    cells: tuple[str, ...]
+    separator: str
+    line: int  # counted from 1
+    end: int  # characters up to the first row
 
 
 def read_table(
@@ -123,6 +138,41 @@ def to_numbers(column: pa.Array) -> Floats:
         column = pc.if_else(pc.match_substring_regex(column, _NUMBER), column, None)
     values = np.asarray(column.cast(pa.float64(), safe=False))
     return np.where(np.abs(values) < 1e100, values, np.nan)
+
+
+@lru_cache(4096)
+def heading_key(heading: str) -> str:
+    """`Start Time`, `start_time` and `STARTTIME` are one heading."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).casefold())
+
+
+def best_header(text: str, score: Callable[[Sequence[str]], int], enough: int) -> Header | None:
+    """The first line that scores enough; failing that, the best, to show in a message."""
+    headers = []
+    for header in _possible_headers(text):
+        if score(header.cells) >= enough:
+            return header
+        headers.append(header)
+    return max(headers, key=lambda h: (score(h.cells), sum(map(bool, h.cells)) > 2), default=None)
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _possible_headers(text: str) -> Iterator[Header]:
+    """Each of the first lines, split as if it were the header."""
+    end = 0
+    lines = io.StringIO(text[: _TITLE_LINES * _HEADER_CHARACTERS], newline="")
+    for number, line in enumerate(islice(lines, _TITLE_LINES), start=1):
+        end += len(line)
+        try:
+            sample = line[:_HEADER_CHARACTERS].strip("\r\n")
+            separator = csv.Sniffer().sniff(sample, delimiters=",;\t|").delimiter
+            cells = split_line(line, separator)
+        except csv.Error:
+            continue
+        yield Header(tuple(cell.strip() for cell in cells), separator, number, end)
 
 
 def find_columns(cells: Sequence[str], headings: Headings) -> dict[str, int]:

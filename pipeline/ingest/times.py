@@ -108,6 +108,11 @@ def to_utc(times: Times, is_utc: Flags, zone: str) -> Times:
     return np.where(is_utc, times, local.tz_convert(None).to_numpy())
 
 
+def require_order(texts: pa.Array, order: DateOrder | None) -> None:
+    if order is None and pc.any(pc.match_substring_regex(texts, _NEEDS_ORDER)).as_py():
+        raise OrderUnknown
+
+
 def settle_order(columns: Iterable[pa.Array], name: str) -> DateOrder:
     """By dates that exist in one order only; failing that, by the month in the file's name."""
     dates = pd.DataFrame()
@@ -156,8 +161,7 @@ def _both_ways(column: pa.Array) -> pd.DataFrame:
 
 def _from_text(column: pa.Array, order: DateOrder | None) -> tuple[Times, Flags]:
     """One format reads most columns whole. What it leaves is taken apart."""
-    if order is None and pc.any(pc.match_substring_regex(column, _NEEDS_ORDER)).as_py():
-        raise OrderUnknown
+    require_order(column, order)
     order = order or "month-first"
     pieces = product(("%Y-%m-%d", *_IN_ORDER[order]), "/-.", _CLOCKS)
     formats = (f"{date.replace('-', mark)} {clock}" for date, mark, clock in pieces)

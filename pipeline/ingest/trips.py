@@ -6,7 +6,7 @@ import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, partial
 from pathlib import Path
@@ -21,11 +21,11 @@ from pipeline.errors import ConfigError, DataError, NotCovered
 from pipeline.ingest import sources
 from pipeline.ingest.combined import CombinedFiles
 from pipeline.ingest.flaws import find_flaws
-from pipeline.ingest.headers import heading_key
 from pipeline.ingest.layouts import ColumnMap
 from pipeline.ingest.parts import Reading
 from pipeline.ingest.station_table import read_stations, stack_stations
 from pipeline.ingest.store import StoredFile
+from pipeline.ingest.tables import heading_key
 from pipeline.ingest.times import DateOrder, day_numbers
 from pipeline.progress import log
 
@@ -61,6 +61,7 @@ class Trips:
     station_table: pd.DataFrame
     _files: CombinedFiles
     _read_for: Callable[[Sequence[date]], "Trips"] | None = None  # if the days are yet to be chosen
+    _hours: pd.DataFrame | None = None
 
     def __repr__(self) -> str:
         if self._read_for:
@@ -72,6 +73,10 @@ class Trips:
     def for_days(self, days: Iterable[date]) -> "Trips":
         """Simulates or downloads these days, if the source needs days and was given none."""
         return self._read_for(sorted(days)) if self._read_for else self
+
+    def with_hours(self, hours: pd.DataFrame) -> "Trips":
+        """The same rides, with coverage to be judged by the hours of more files than these."""
+        return replace(self, _hours=hours)
 
     @property
     def docks(self) -> pd.DataFrame:
@@ -101,6 +106,8 @@ class Trips:
     @cached_property
     def hours(self) -> pd.DataFrame:
         """Each file's starts and ends by the hour, whatever the other files repeat."""
+        if self._hours is not None:
+            return self._hours
         hours, names = self._files.hours, [file.source.name for file in self._files.files]
         files = pd.DataFrame({"file": names, "series": [*map(sources.series_of, names)]}, dtype=str)
         return files.take(hours["file"]).reset_index(drop=True).join(hours.drop(columns="file"))
@@ -199,7 +206,7 @@ class _Request:
         except BaseException:
             shutil.rmtree(temporary)
             raise
-        weakref.finalize(trips, shutil.rmtree, temporary, ignore_errors=True)
+        weakref.finalize(trips._files, shutil.rmtree, temporary, ignore_errors=True)
         return trips
 
     def _read(self, days: Sequence[date] | None, cache: Path, temporary: Path) -> Trips:
