@@ -3,6 +3,7 @@
 trips: citibike
 # Dock counts. Save the station_information feed that https://gbfs.citibikenyc.com/gbfs/2.3/gbfs.json
 # lists. It describes today's network, so choose a recent date. Simulated trips bring their own.
+# Without a feed, remove this line and `capacity` below.
 stations: ../data/station_information.json
 window:
   date: 2024-03-19

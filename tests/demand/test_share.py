@@ -33,7 +33,7 @@ def test_a_planted_difference_is_found_with_its_size(monkeypatch, pools):
     found, truth = fit_share(stations, GRID, dispersion=1), park(CELLS).reshape(GRID.shape)
     assert found.overall == pytest.approx(stations["first"].sum() / stations["count"].sum())
     assert np.abs(found.share - truth).mean() < 0.03
-    assert found.share.max() == pytest.approx(0.6, abs=0.1)
+    assert found.share[truth > 0.4].mean() == pytest.approx(truth[truth > 0.4].mean(), abs=0.07)
     assert ((found.low < truth) & (truth < found.high)).mean() > 0.8
     assert (found.differs[truth > 0.45] == 1).all()
     assert not (found.differs[truth < found.overall] == 1).any()
