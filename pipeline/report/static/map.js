@@ -40,10 +40,11 @@ function wholeViews(width, height) {
   if (data.frames.length === 1) {
     return [viewAround({ x: first.x + first.width / 2, y: first.y + first.height / 2, scale }, width, height)];
   }
-  const left = (width - sheet.width * scale) / 2;
-  return data.frames.map((frame) => (
-    { ...frame, scale, left: left + frame.left * scale, top: frame.top * scale, width: frame.width * scale, height: frame.height * scale }
-  ));
+  const left = (width - sheet.width * scale) / 2, top = (height - sheet.height * scale) / 2;
+  return data.frames.map((frame) => ({
+    ...frame, scale,
+    left: left + frame.left * scale, top: top + frame.top * scale, width: frame.width * scale, height: frame.height * scale,
+  }));
 }
 
 // Sizes a canvas for the screen's pixels, and returns a pen that works in the page's.
