@@ -19,6 +19,7 @@ from pipeline.demand.network import Network, Places
 from pipeline.demand.points import checked_stations
 from pipeline.errors import ConfigError
 from pipeline.geo.layers import read_layer, shipped_layer, source_name
+from pipeline.progress import log
 
 _EFFECT_SD = 0.15  # prior size of an effect, in log units for one standard deviation of a column
 _REACH_M = 150
@@ -201,7 +202,8 @@ def best_setup(
     if shapely.contains_xy(boroughs[:, None], *network.xy_m.T).any(axis=0).mean() > 0.5:
         names += ["subway", "borough", "residents"]
     ours = [{"name": name} for name in names if all(c.get("name") != name for c in covariates)]
-    return {"likelihood": "counts", "covariates": [*ours, *covariates], "interactions": True}
+    likelihood = "log-normal" if stations.attrs.get("measure") == "net" else "counts"
+    return {"likelihood": likelihood, "covariates": [*ours, *covariates], "interactions": True}
 
 
 def _distinct(wanted: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
@@ -219,6 +221,10 @@ def _source(covariate: Mapping[str, Any], network: Network) -> _Source:
         layer, label = read_layer(file, network.projection), Path(source_name(file))
         key, kind = covariate.get("property"), covariate.get("kind")
         columns = layer_columns(layer, label.name, network, reach_m, key, kind)
+        if not any(np.ptp(values) > 1e-9 for values in columns(network.stations).values()):
+            log.warning(
+                "model.covariates: %s is the same at every station, so it adds nothing.", label
+            )
         return _Source(label.stem, columns)
     name = covariate["name"]
     return _Source(name, BUILT_IN[name].prepare(network, reach_m), BUILT_IN[name].assumption, True)

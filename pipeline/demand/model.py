@@ -220,6 +220,8 @@ def fit_model(
     others are just places with docks.
     """
     measure = measure or str(getattr(stations, "attrs", {}).get("measure", "returns"))
+    if measure == "net" and likelihood == "counts":
+        raise ConfigError("likelihood: counts cannot go with measure: net, which may be negative.")
     family = NET if measure == "net" else LIKELIHOODS[likelihood]
     stations = checked_stations(stations, family.scale.signed)
     network = Network.of(stations)

@@ -23,9 +23,8 @@ class Network:
     @classmethod
     def of(cls, stations: pd.DataFrame) -> "Network":
         longitude, latitude = stations[["longitude", "latitude"]].to_numpy(float).T
-        projection, docks = Projection.around(longitude, latitude), stations["capacity"]
-        capacity = docks.where(docks > 0).to_numpy(float)
-        return cls(projection, projection.to_metres(longitude, latitude), capacity)
+        projection, capacity = Projection.around(longitude, latitude), stations["capacity"]
+        return cls(projection, projection.to_metres(longitude, latitude), capacity.to_numpy(float))
 
     @cached_property
     def tree(self) -> KDTree:

@@ -45,6 +45,7 @@ def checked_stations(counts: pd.DataFrame, signed: bool) -> GeoDataFrame:
     stray = np.hypot(longitude - np.median(longitude), latitude - np.median(latitude)) > 15
     _refuse(table, stray, "this is over 1,000 km from the other stations. Mend or drop the row")
     ids = table.get("station_id", pd.Series(range(len(table)), table.index))
+    docks = _numbers(table, "capacity")
     stations = table.assign(
         station_id=ids,
         name=table.get("name", ""),
@@ -52,7 +53,7 @@ def checked_stations(counts: pd.DataFrame, signed: bool) -> GeoDataFrame:
         latitude=latitude,
         count=pd.to_numeric(count, downcast="integer") * np.int64(1),
         open_days=pd.to_numeric(days, downcast="integer") * np.int64(1),
-        capacity=_numbers(table, "capacity"),
+        capacity=np.where(docks > 0, docks, np.nan),
         rate=count / days,
     ).reset_index(drop=True)
     stations.attrs = {}

@@ -27,12 +27,13 @@ def score_sites(
     distance_m, nearest = network.tree.query(xy_m)
     extrapolated = distance_m > (reach_m or network.reach_m)
     in_water = (geography or load_geography(network.projection, network.xy_m)).is_water(xy_m)
+    names = model.stations["name"].astype(object)
     ranked = summary["expected"].mask(extrapolated | in_water)
     ours = summary.round(3).assign(
         threshold=float(threshold),
         chance=forecast.chance_above(threshold).round(4),
         rank=ranked.rank(method="first", ascending=False).astype("Int64"),
-        nearest_station=model.stations["name"].to_numpy()[nearest],
+        nearest_station=names.where(names != "", model.stations["station_id"]).to_numpy()[nearest],
         nearest_station_m=distance_m.round(1),
         extrapolated=extrapolated,
         in_water=in_water,

@@ -94,6 +94,12 @@ def test_a_few_small_whole_numbers_are_codes_unless_told(values, kind, are_class
     assert any("within" in name for name in names) != are_classes
 
 
+def test_a_layer_that_misses_the_stations_is_named(caplog):
+    far = geopandas.GeoDataFrame(geometry=[shapely.box(-73, 41, -72.9, 41.1)], crs=4326)
+    fit_model(frame(DEGREES, DOCKS), covariates=[{"file": far}])
+    assert "adds nothing" in caplog.text
+
+
 def test_the_best_setup_uses_what_there_is():
     def names(counts):
         return {one["name"] for one in best_setup(counts)["covariates"]}

@@ -73,6 +73,8 @@ def test_net_is_signed():
     mean = make_surface(model, cells=3000).masked("mean")
     assert np.nanmin(mean) < -1 and np.nanmax(mean) > 1
     assert model.predict(counts).expected.min() < 0
+    with pytest.raises(ConfigError, match="cannot go with"):
+        fit_model(counts, likelihood="counts")
 
 
 @every_likelihood
