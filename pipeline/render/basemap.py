@@ -158,15 +158,18 @@ def frames_of(surface: Surface) -> tuple[Frame, ...]:
         west = grid.west_m + columns.start * grid.cell_m
         north = grid.north_m - rows.start * grid.cell_m
         frame = Frame("", (west, north - height, west + width, north), left, top)
-        frames.append(replace(frame, name=_town_name(surface, frame)))
+        frames.append(
+            replace(frame, name=largest_place(surface, frame) or _busiest_station(surface, frame))
+        )
     return tuple(frames)
 
 
-def _town_name(surface: Surface, frame: Frame) -> str:
-    """The largest place in the frame, or else its busiest station."""
-    for place in surface.geography.places:
-        if place.kind != "water" and frame.holds(np.array([place.xy_m]))[0]:
-            return place.name
+def largest_place(surface: Surface, frame: Frame) -> str:
+    places = (place for place in surface.geography.places if place.kind != "water")
+    return next((place.name for place in places if frame.holds(np.array([place.xy_m]))[0]), "")
+
+
+def _busiest_station(surface: Surface, frame: Frame) -> str:
     stations = surface.stations[frame.holds(shapely.get_coordinates(surface.stations.geometry))]
     return f"Around {stations['name'][stations['count'].abs().idxmax()]}" if len(stations) else ""
 

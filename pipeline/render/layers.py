@@ -78,11 +78,12 @@ def map_layers(
 
 
 def _shared_scale(scene: Scene) -> ColourScale:
-    """The one scale of the mean and the sample. The sample's wildest specks do not stretch it."""
+    """The one scale of the mean and the sample. The sample stretches it only within reason."""
     scale = scene.surface.scale
     mean, sample = (scene.visible(scene.surface.bands[band]) for band in ("mean", "sample"))
     title = f"Typical {scene.noun} per station{scene.per_day}"
-    most = np.append(mean, np.quantile(sample, (0.002, 0.998)))
+    rates = scale.from_rides(scene.surface.stations["rate"].to_numpy(float))
+    most = np.append(mean, np.quantile(sample, (0.002, 0.998)).clip(rates.min(), rates.max()))
     usual = rides_scale(scale, most, title, scene.colour_range)
     return rides_scale(scale, np.append(mean, sample), title, _ends(scene, usual))
 

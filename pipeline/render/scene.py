@@ -10,7 +10,7 @@ from pipeline.analysis.focus import Focus
 from pipeline.arrays import Floats
 from pipeline.counts.window import Window
 from pipeline.demand.surface import Surface
-from pipeline.render.basemap import Basemap, page_scale
+from pipeline.render.basemap import Basemap, largest_place, page_scale
 from pipeline.render.labels import is_close_up
 from pipeline.render.overlays import Overlay
 from pipeline.render.tiles import Tiles
@@ -79,14 +79,15 @@ class Scene:
 
     @property
     def system(self) -> str:
-        """A name for headings: the title, the operator or the largest town, if one is known."""
+        """A name for headings: the title, the operator or the towns, if one is known."""
         if self.title or self.source.startswith("Citi Bike"):
             return self.title or "Citi Bike"
         frames, geography = self.basemap.frames, self.surface.geography
-        places = (
-            p for p in geography.places if any(f.holds(np.array([p.xy_m]))[0] for f in frames)
-        )
-        return "" if geography.is_new_york else next((place.name for place in places), "")
+        if len(frames) > 1:
+            rides = self.surface.stations["count"].abs()
+            by_rides = sorted(frames, key=lambda frame: -rides[frame.holds(self.stations_m)].sum())
+            return ", ".join(frame.name for frame in by_rides)
+        return "" if geography.is_new_york else largest_place(self.surface, frames[0])
 
     @property
     def subject(self) -> str:

@@ -137,7 +137,7 @@ def test_each_town_has_its_name_on_every_map():
     )
     figure = draw_overview(scene, map_layers(scene))
     assert [words(figure).count(town) for town in BAY] == [4, 4, 4]
-    assert "GeoNames" in words(figure)
+    assert "GeoNames" in words(figure) and sorted(scene.system.split(", ")) == sorted(BAY)
 
 
 def test_a_town_that_we_do_not_know_is_named_by_its_busiest_station():

@@ -123,7 +123,16 @@ def test_mean_and_sample_share_a_scale_clipped_at_zero(scene):
     scale = colour_scale(scene, "mean")
     assert scale == colour_scale(scene, "sample")
     assert scale.low == 0 > scene.surface.bands["mean"][scene.surface.shown].min()
-    assert scale.high >= np.nanquantile(scene.surface.masked("sample"), 0.998)
+    assert scale.high >= np.nanmax(scene.surface.masked("mean"))
+
+
+@pytest.mark.parametrize(("sample", "top"), [(8.0, 8), (1000.0, 10)])
+def test_the_sample_stretches_the_scale_no_further_than_the_busiest_station(sample, top):
+    scene = make_scene(measure="net", rise=0.0)
+    assert scene.surface.stations["rate"].max() == 10
+    bands = {**scene.surface.bands, "sample": np.full(scene.surface.grid.shape, np.arcsinh(sample))}
+    scale = colour_scale(replace(scene, surface=replace(scene.surface, bands=bands)), "mean")
+    assert np.sinh(scale.high) == pytest.approx(top)
 
 
 def test_net_is_centred_on_zero_and_names_its_hours():
