@@ -225,12 +225,13 @@ def _off_the_map(events: pd.DataFrame, table: pd.DataFrame, measure: Measure) ->
         where = f"{len(own):,} station{'s' * (len(own) > 1)}"
         where += " with no position" if reason == NO_POSITION else f" ({reason})"
         causes[f"at {where}: {_some(own['name'])}"] = own["rides"].sum()
-    if (lost := sum(causes.values())) > _WORTH_SAYING * len(events):
+    lost = sum(causes.values())
+    if (share := lost / max(len(events), 1)) > _WORTH_SAYING:
         listed = "; ".join(
             f"{n:,} {why}" for why, n in sorted(causes.items(), key=lambda c: -c[1]) if n
         )
         yield (
-            f"{lost:,} of the window's {len(events):,} {noun} ({100 * lost / len(events):.3g}%) "
+            f"{lost:,} of the window's {len(events):,} {noun} ({share:.{int(share < 0.1)}%}) "
             f"are not on the map: {listed}."
         )
 

@@ -68,9 +68,10 @@ class Coverage:
         whole = {day for day in gaps if day not in self.days_with_rides}
         problems = [f"The trips do not cover {describe_days(whole)}."] * bool(whole)
         problems += dict.fromkeys(why for day, why in gaps.items() if day not in whole)
+        problems[5:] = ["There are more gaps."] * (len(problems) > 5)
         fix = f" To map the other days, set `window.allow_missing_days: {len(gaps)}`."
         raise NotCovered(
-            f"{' '.join(problems[:5])} The trips cover {describe_days(self.days)}. "
+            f"{' '.join(problems)} The trips cover {describe_days(self.days)}. "
             f"Change the window, or add the missing files to `trips`.{fix * bool(dates)}"
         )
 
@@ -120,11 +121,11 @@ class Coverage:
         if measure != "departures" and (gaps := self._gaps_within(start - _SPILL, start)):
             edge = gaps[-1][1]
             if not any(edge in series.crossed for series in self._series):
-                yield _Spill(gaps[-1], _SPILL_SHARE * self._starts(edge, edge + HOUR))
+                yield _Spill(gaps[-1], edge, _SPILL_SHARE * self._starts(edge, edge + HOUR))
         if measure != "returns" and (gaps := self._gaps_within(end, end + _SPILL)):
             edge = gaps[0][0]
             if not any(edge in series.crossed for series in self._series):
-                yield _Spill(gaps[0], _SPILL_SHARE * self._starts(edge - HOUR, edge))
+                yield _Spill(gaps[0], edge, _SPILL_SHARE * self._starts(edge - HOUR, edge))
 
     def _starts(self, start: datetime, end: datetime) -> int:
         """In the clock hours that a span touches."""
@@ -138,6 +139,7 @@ class _Spill:
     """Rides of the window that would be filed under the gap beside it."""
 
     gap: Span
+    edge: datetime
     rides: float
 
     @property
@@ -145,8 +147,10 @@ class _Spill:
         return self.gap[1] - self.gap[0] == DAY
 
     def __str__(self) -> str:
-        filed = _describe(self.gap)
-        return f"Some of the window's rides may be in the file for {filed}, which the trips lack."
+        return (
+            f"Rides under way at {self.edge:%H:%M on %Y-%m-%d} may be in the file for "
+            f"{_describe(self.gap)}, which the trips lack."
+        )
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ BY_CHOICE = "left out by `exclude_stations`"
 _OPERATORS_OWN = (
     r"(?:nycbs|jcbs|8d (?:ops|qc|mobile)|mtl-\w+|lab - nyc|lpi facility|la metro demo|sys\d+|jcsys"
     r"|morgan (?:bike mechanics|loading docks?|hct charging)|1234\.56)\b|shop morgan$"
+    r"|gow tech shop|expansion warehouse"
 )
 # Public stations have such names too, so use decides. Whole words only: "lab" is in Wallabout St.
 _SERVICE_PHRASE = (

@@ -47,7 +47,10 @@ def join_table(docks: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     in_second_table = ~has_id & ~by_id["denied"] & (column is not None)
     borne_out = by_id["named"] | by_id["near"]
     by_id["best"] = by_id["column"] == column
-    by_id = by_id[by_id["best"] | borne_out | in_second_table]
+    # Rides that start under a second listed name share the id with the station that has it.
+    is_taken = by_id.groupby(["column", "key"])["named"].transform("any")
+    is_shared = is_taken & by_id["denied"] & (by_id["departures"] > 0)
+    by_id = by_id[(by_id["best"] & ~is_shared) | borne_out | in_second_table]
     found = _choose(pd.concat([by_id, by_name.assign(named=True, best=False, exact=False)]), table)
     table["capacity"] = _with_second_banks(table, cells[cells["column"] == column])
     listed = table.loc[found["entry"], ["name", *_NUMBERS]].set_axis(found.index)
@@ -68,7 +71,9 @@ def _cells(table: pd.DataFrame) -> pd.DataFrame:
 def _matches(
     docks: pd.DataFrame, field: str, cells: pd.DataFrame, table: pd.DataFrame
 ) -> pd.DataFrame:
-    own = docks[[field, "station_id", *_NUMBERS[:2]]].reset_index(names="dock")
+    own = docks[["key", "name_key", "station_id", "departures", *_NUMBERS[:2]]].reset_index(
+        names="dock"
+    )
     pairs = own.merge(cells, left_on=field, right_on="cell_key")
     apart_m = distance_m(pairs, table.loc[pairs["entry"], _NUMBERS[:2]])
     return pairs.assign(

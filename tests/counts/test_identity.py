@@ -110,6 +110,11 @@ def test_numbers_under_a_heading_for_names_are_joined_as_ids():
     assert_each_at_its_place(count(table, listed=feed), table, PLACES)
 
 
+def test_rides_that_share_an_id_are_placed_by_their_listed_names():
+    table = rides(stations(station_id={29: "1"}), without=POSITION)
+    assert_each_at_its_place(count(table, listed=PLACES), table, PLACES)
+
+
 def test_the_id_outweighs_a_wrong_name():
     table = rides(without=POSITION)
     counts = count(table.assign(end_station_name=table.start_station_name), listed=PLACES)
@@ -137,8 +142,8 @@ SERVICE = [
     "Depot",
     "Warehouse",
     "River Test",
-    "GOW Tech Shop",
-    "Expansion Warehouse 333 Johnson Ave",
+    "Harbor Tech Shop",
+    "North Warehouse 33 Mill Ave",
 ]
 PUBLIC = ["Union Depot", "Warehouse District", "Shop Morgan Hill", "8D Avenue", "Test Rd & Mill Ln"]
 

@@ -84,7 +84,8 @@ def test_a_renumbered_station_is_one_station(tmp_path):
 PRIVATE = [
     *("Lab - NYC", "Shop Morgan", "Morgan Bike Mechanics", "Morgan Loading Docks", "8D OPS 01"),
     *("NYCBS Depot - SSP", "JCBS Depot", "333 Johnson TEST 1", "LPI Facility", "MTL-ECO51-1"),
-    *("LA Metro Demo", "Morgan HCT Charging"),
+    *("LA Metro Demo", "Morgan HCT Charging", "GOW Tech Shop"),
+    "Expansion Warehouse 333 Johnson Ave",
 ]
 
 
