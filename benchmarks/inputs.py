@@ -70,7 +70,7 @@ def counts_for(*arguments, **settings):
 def window_counts(trips, date, start="08:00", end="12:00", **settings):
     from pipeline.config.loading import load_config
     from pipeline.days import dated_window, days_read
-    from pipeline.run import trips_of
+    from pipeline.fitted import trips_of
     from pipeline.stages import count_as_set
 
     window = {"date": date, "start": start, "end": end}

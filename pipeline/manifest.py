@@ -6,12 +6,12 @@ from typing import Any
 from pipeline import __version__
 from pipeline.config.settings import Config
 from pipeline.render.tiles import redact
-from pipeline.result import FittedWindow
+from pipeline.result import MappedWindow
 
 FORMAT_VERSION = 1
 
 
-def describe(result: FittedWindow) -> dict[str, Any]:
+def describe(result: MappedWindow) -> dict[str, Any]:
     trips, counts, grid = result.trips, result.focus_counts, result.surface.grid
     return {
         "format_version": FORMAT_VERSION,

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pipeline.background import side_by_side, spare_cores
 from pipeline.manifest import describe
 from pipeline.progress import stage
 from pipeline.publish import MANIFEST, publishing
@@ -13,20 +14,20 @@ from pipeline.render.files import save_figure, write_csv, write_geojson, write_s
 from pipeline.report.content import ReportContent
 from pipeline.report.page import PICTURES, write_report
 from pipeline.report.plan import write_plan_report
-from pipeline.result import FittedWindow, PlanResult, Result
+from pipeline.result import FigureMakers, MappedWindow, PlanResult, Result
 
 Writer = Callable[[Any, Path], None]  # of a result, into a folder
 
 
-def _figures(result: FittedWindow, folder: Path) -> None:
+def _figures(result: MappedWindow, folder: Path, makers: FigureMakers) -> None:
     look = result.config.map
-    for name, make in result.figure_makers().items():
+    for name, make in makers.items():
         figure = make()
         for suffix in dict.fromkeys(("png", *look.formats)):
             save_figure(figure, folder / f"{name}.{suffix}", look.dpi)
 
 
-def _tables(result: FittedWindow, folder: Path) -> None:
+def _tables(result: MappedWindow, folder: Path) -> None:
     for name, table in result.tables.items():
         write_csv(table, folder / f"{name}.csv")
 
@@ -69,7 +70,7 @@ def _plan_report(result: PlanResult, folder: Path) -> None:
     write_plan_report(result.plan, result.scene, picture, path, result.cautions)
 
 
-SITE_OUTPUTS: dict[str, Writer] = {"maps": _figures, "tables": _tables}
+SITE_OUTPUTS: dict[str, Writer] = {"tables": _tables}
 PLAN_OUTPUTS: dict[str, Writer] = {**SITE_OUTPUTS, "geojson": _plan_geojson, "report": _plan_report}
 RUN_OUTPUTS: dict[str, Writer] = {
     **SITE_OUTPUTS,
@@ -80,21 +81,36 @@ RUN_OUTPUTS: dict[str, Writer] = {
 
 
 def write_outputs(
-    result: FittedWindow,
+    result: MappedWindow,
     folder: Path,
     outputs: Mapping[str, Writer] = RUN_OUTPUTS,
     extra: Mapping[str, Any] | None = None,
     inputs: Iterable[Path] = (),
 ) -> None:
-    """Replace the folder's earlier outputs, all at once. `extra` joins the manifest.
+    """Replace the folder's earlier outputs with the figures and `outputs`, all at once.
 
-    Nothing that the result was made from is replaced, nor any of `inputs`.
+    `extra` joins the manifest. None of the result's own inputs is replaced, nor `inputs`.
     """
     inputs = *inputs, *result.config.input_files, *result.trips.paths
     with publishing(folder, inputs) as staging:
-        for name, write in outputs.items():
-            with stage(result.timings, name, f"Writing the {name}"):
-                write(result, staging)
+        with stage(result.timings, "outputs", "Drawing the maps and writing the files"):
+            side_by_side(_tasks(result, staging, outputs))
         files = sorted(path.name for path in staging.iterdir())
         manifest = {**describe(result), **(extra or {}), "files": files}
         (staging / MANIFEST).write_text(json.dumps(manifest, indent=2, default=str))
+
+
+def _tasks(
+    result: MappedWindow, folder: Path, outputs: Mapping[str, Writer]
+) -> list[Callable[[], None]]:
+    """One writes the outputs and the figures that their pages show. The others share the rest."""
+    makers = dict(result.figure_makers())
+    shown = {name: makers.pop(name) for name in (*PICTURES, "plan", "sites") if name in makers}
+
+    def pages() -> None:
+        _figures(result, folder, shown)
+        for write in outputs.values():
+            write(result, folder)
+
+    count, rest = min(spare_cores() + 1, len(makers)), [*makers.items()]
+    return [pages, *(partial(_figures, result, folder, dict(rest[n::count])) for n in range(count))]

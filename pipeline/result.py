@@ -14,19 +14,17 @@ from pipeline.analysis.hours import hourly_table
 from pipeline.analysis.quality import quality_tables
 from pipeline.analysis.rebalancing import rebalancing_table
 from pipeline.arrays import Floats
-from pipeline.config.settings import Config
 from pipeline.counts.counting import WindowCounts
 from pipeline.demand.distributions import quantile_name
-from pipeline.demand.validation import Validation, station_table
-from pipeline.ingest.trips import Trips
+from pipeline.demand.validation import station_table
+from pipeline.fitted import FittedWindow
 from pipeline.planning.calibration import Calibration
 from pipeline.planning.plan import Plan
-from pipeline.progress import Timings
 from pipeline.render.figures import figure_makers
 from pipeline.render.layers import MapLayer, map_layers
 from pipeline.render.scene import SIMULATED, Scene
 from pipeline.render.site_map import draw_plan, draw_sites
-from pipeline.stages import MapSurface, Model
+from pipeline.stages import MapSurface
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -54,18 +52,12 @@ class Figures(Mapping[str, "Figure"]):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class FittedWindow:
-    """What every command starts from."""
+class MappedWindow(FittedWindow):
+    """What the results of all commands share."""
 
-    config: Config
-    trips: Trips
-    counts: WindowCounts
-    model: Model
-    validation: Validation
     surface: MapSurface
     scene: Scene
     outlines: GeoDataFrame | None  # of the config's areas
-    timings: Timings
 
     def __repr__(self) -> str:
         lines = (
@@ -131,13 +123,13 @@ class FittedWindow:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Result(FittedWindow):
+class Result(MappedWindow):
     """Of `run` and `analyse`."""
 
-    areas: GeoDataFrame | None
-    comparison: Comparison | None
-    groups: Groups | None
-    hourly: Mapping[str, Floats] | None  # a mean band for each hour
+    areas: GeoDataFrame | None = None
+    comparison: Comparison | None = None
+    groups: Groups | None = None
+    hourly: Mapping[str, Floats] | None = None  # a mean band for each hour
 
     @property
     def findings(self) -> dict[str, Any]:
@@ -195,7 +187,7 @@ class Result(FittedWindow):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class SitesResult(FittedWindow):
+class SitesResult(MappedWindow):
     """Of `run_sites`."""
 
     scores: pd.DataFrame
@@ -220,7 +212,7 @@ class SitesResult(FittedWindow):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PlanResult(FittedWindow):
+class PlanResult(MappedWindow):
     """Of `run_plan`."""
 
     plan: Plan

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from datetime import date
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -85,9 +87,12 @@ def run(config: Path | None, **overrides: Any) -> Outcome:
 
     settings = load_config(config, **overrides)
     from pipeline.cli.summaries import run_summary
-    from pipeline.run import run
+    from pipeline.fitted import fit_config
 
-    return Outcome(run_summary(run(settings)))
+    fitted = fit_config(settings, meanwhile=partial(import_module, "pipeline.run"))
+    from pipeline.run import run_fitted
+
+    return Outcome(run_summary(run_fitted(fitted)))
 
 
 @main.command()

@@ -90,14 +90,15 @@ class _Bar(_Lines):
 
     def __init__(self) -> None:
         from rich.console import Console
-        from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn
+        from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
         super().__init__()
         text = TextColumn("{task.description}", markup=False)
-        columns = SpinnerColumn(), text, BarColumn(), TaskProgressColumn()
+        columns = text, BarColumn(), TaskProgressColumn()
         self.bar = Progress(
             *columns,
             console=Console(stderr=True),
+            auto_refresh=False,  # its thread would keep us from using a second process
             transient=True,
             redirect_stdout=False,
             redirect_stderr=False,
@@ -114,7 +115,8 @@ class _Bar(_Lines):
             self.bar.add_task(text, total=None)
         done, total = getattr(record, "done", 0), getattr(record, "total", None)
         self.bar.update(self.bar.task_ids[0], completed=done, total=total)
-        return self.bar.start()
+        self.bar.start()
+        return self.bar.refresh()
 
     def close(self) -> None:
         self.bar.stop()

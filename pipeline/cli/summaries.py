@@ -7,10 +7,10 @@ if TYPE_CHECKING:
     from pipeline.counts.inspection import Inspection
     from pipeline.ingest.cache import CacheEntry
     from pipeline.ingest.trips import Trips
-    from pipeline.result import FittedWindow, SitesResult
+    from pipeline.result import MappedWindow, SitesResult
 
 
-def run_summary(result: "FittedWindow", findings: Iterable[str] = ()) -> Iterator[str]:
+def run_summary(result: "MappedWindow", findings: Iterable[str] = ()) -> Iterator[str]:
     scores = result.validation.scores["leave_one_out"]
     yield result.headline
     yield (

@@ -1,0 +1,87 @@
+"""Work on a second core. Drawing and LAPACK hold the interpreter's lock, so it takes a process.
+
+A forked one starts at once with everything loaded. Where forking is unsafe (off Linux, or beside
+other threads, as in Jupyter) or only one core is ours, the work is done when its result is wanted.
+"""
+
+import logging
+import multiprocessing
+import os
+import pickle
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from logging.handlers import BufferingHandler
+from tempfile import TemporaryFile
+from traceback import format_exc
+from typing import IO, Any, TypeVar
+
+from pipeline.errors import PipelineError
+from pipeline.progress import log
+
+T = TypeVar("T")
+MOST_CORES = 4
+
+
+def spare_cores() -> int:
+    """None in a batch's worker, or under OMP_NUM_THREADS=1."""
+    is_worker = multiprocessing.parent_process() or os.environ.get("OMP_NUM_THREADS") == "1"
+    if sys.platform != "linux" or is_worker or threading.active_count() > 1:
+        return 0
+    return min(len(os.sched_getaffinity(0)), MOST_CORES) - 1
+
+
+@contextmanager
+def in_background(task: Callable[[], T]) -> Iterator[Callable[[], T]]:
+    """Yield a function that waits for the task, and returns or raises what it did."""
+    if not spare_cores():
+        yield cache(task)
+        return
+    with TemporaryFile() as file:
+        process = multiprocessing.get_context("fork").Process(target=_do, args=(task, file))
+        process.start()
+
+        @cache
+        def result() -> T:
+            process.join()
+            if process.exitcode:
+                raise PipelineError("A process was stopped, perhaps for lack of memory or disk.")
+            file.seek(0)
+            value: T
+            value, error, records = pickle.load(file)
+            for record in records:
+                log.handle(record)
+            if error:
+                raise error
+            return value
+
+        try:
+            yield result
+        finally:
+            process.kill()
+            process.join()
+
+
+def side_by_side(tasks: Sequence[Callable[[], T]]) -> list[T]:
+    """The first is done here, and each other in the background."""
+    with ExitStack() as stack:
+        others = [stack.enter_context(in_background(task)) for task in tasks[1:]]
+        return [result() for result in (*tasks[:1], *others)]
+
+
+def _do(task: Callable[[], Any], file: IO[bytes]) -> None:
+    """Warnings travel back with the result, since only the parent may print."""
+    import cloudpickle
+
+    log.handlers, log.propagate = [said := BufferingHandler(sys.maxsize)], False
+    said.setLevel(logging.WARNING)
+    value = failure = None
+    try:
+        value = task()
+    except (Exception, KeyboardInterrupt) as error:
+        error.add_note(format_exc())
+        failure = error
+    cloudpickle.dump((value, failure, said.buffer), file)
+    file.flush()
