@@ -80,6 +80,8 @@ def make(config: Config, order: Order) -> StoredReport | None:
         paths = [path for file in order.files if (path := _local(file, config))]
         days = days_read(config, window)
         trips = trips_of(config, days, paths or None)
+        if paths:
+            trips = trips.with_hours(_hours_around(days, config.output))
     # Sums fall in one order on one thread, so any number of workers gives the same bytes.
     with threadpool_limits(1), _destination(config.output, order.job.folder) as folder:
         _write(analyse_window(_config_of(order, config), trips, window, timings), order, folder)
@@ -130,6 +132,7 @@ def _write(result: Result, order: Order, folder: Path) -> None:
     colours = thumbnail_scale(order.job.window, result.config.measure, result.config.map.range)
     rows, columns = result.surface.grid.shape
     own: dict[str, Writer] = {
+        "report": partial(RUN_OUTPUTS["report"], batch_folder=order.job.folder),
         "thumbnail": partial(_write_thumbnail, colours),
         "counts table": partial(_write_counts, order),
     }
