@@ -31,6 +31,7 @@ from pipeline.config.when import WindowSettings
 from pipeline.counts.coverage import Coverage
 from pipeline.days import days_read
 from pipeline.errors import NotCovered
+from pipeline.fitted import fit_window, trips_of
 from pipeline.ingest.download import Download, fetch_month
 from pipeline.ingest.sources import digest
 from pipeline.ingest.trips import NoTrips
@@ -40,7 +41,7 @@ from pipeline.publish import exclusive
 from pipeline.render.colours import ColourScale
 from pipeline.render.files import write_csv
 from pipeline.result import Result
-from pipeline.run import analyse_window, trips_of
+from pipeline.run import analyse_fitted
 
 _NEARBY = pd.Timedelta(days=62)  # of the hours beside a period, by which its own are judged
 
@@ -84,7 +85,8 @@ def make(config: Config, order: Order) -> StoredReport | None:
             trips = trips.with_hours(_hours_around(days, config.output))
     # Sums fall in one order on one thread, so any number of workers gives the same bytes.
     with threadpool_limits(1), _destination(config.output, order.job.folder) as folder:
-        _write(analyse_window(_config_of(order, config), trips, window, timings), order, folder)
+        fitted = fit_window(_config_of(order, config), trips, window, timings)
+        _write(analyse_fitted(fitted), order, folder)
     gc.collect()  # figures hold their pixels in reference cycles
     return read_report(config.output / order.job.folder)
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -12,11 +13,13 @@ import rasterio
 from matplotlib import colormaps
 from PIL import Image
 from playwright.sync_api import expect
+from selenium.webdriver import Keys
 
 from tests.batch.town import Town, copy_report
 from tests.browser import chromium, in_firefox, tab
 
 TITLE = "<script>alert(1)</script> & co"
+PIXEL = "(c, [x, y]) => [...c.getContext('2d').getImageData(x * c.width, y * c.height, 1, 1).data]"
 ODD_NAME = "=<b>Stop</b>"
 WINDOWS = {"am": {"start": "08:00", "end": "12:00"}, "pm": {"start": "16:00", "end": "18:00"}}
 
@@ -26,7 +29,7 @@ def town(tmp_path_factory):
     """A quiet 7 March, then the 12th and 14th, when a station is gone. The 13th is a gap."""
     town = Town(tmp_path_factory.mktemp("town"))
     files = [
-        town.publish("2024-03-01", "2024-03-07", name="early.csv", per_hour=200),
+        town.publish("2024-03-01", "2024-03-07", name="early.csv", per_hour=130),
         town.publish("2024-03-08", "2024-03-14", without=[13], name="late.csv", per_hour=400),
     ]
     for file in files:
@@ -158,11 +161,11 @@ def test_any_two_reports_are_drawn_on_one_scale(town, page):
     for canvas, mean in zip(page.locator("#compare canvas").all(), means, strict=True):
         row, column = (n // 2 for n in mean.shape)
         drawn = canvas.evaluate(
-            """(c, [x, y]) => [...c.getContext("2d").getImageData(x * c.width, y * c.height, 1, 1).data]""",  # noqa: E501
-            [(column + 0.5) / mean.shape[1], (row + 0.5) / mean.shape[0]],
+            PIXEL, [(column + 0.5) / mean.shape[1], (row + 0.5) / mean.shape[0]]
         )
         share = mean[row, column] / np.log1p(top)
-        assert drawn == pytest.approx(colormaps["magma"](0.985 - 0.885 * share, bytes=True), abs=6)
+        wanted = 255 * np.array(colormaps["magma"](0.985 - 0.885 * share))
+        assert drawn == pytest.approx(wanted, abs=6)
 
 
 @pytest.mark.parametrize("start", ["2024-03-14/am", "latest/am"])
@@ -181,11 +184,11 @@ def test_a_report_leads_to_its_neighbours_and_the_index(town, browser, start):
 
 def test_the_main_things_in_firefox(town):
     with in_firefox(town.out / "index.html") as driver:
-        find = lambda selector: driver.find_element("css selector", selector)  # noqa: E731
+        find = partial(driver.find_element, "css selector")
         rides = manifest(town, "2024-03-14/am")["window"]["rides"]
         assert find("#readout a").text == str(rides)
         assert find("#compare figure + figure a").text.endswith("returns per day")
-        find("#search").send_keys("stop 7\n")
+        find("#search").send_keys("stop 7", Keys.ENTER)
         stations = pd.read_csv(town.out / "2024-03-14/am/stations.csv", index_col="station_id")
         assert find("#station-counts a").text == str(stations.loc["S7", "count"])
         find("#readout a").click()

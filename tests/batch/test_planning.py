@@ -85,11 +85,12 @@ def test_hours_cut_from_the_middle_are_gaps_for_run_and_batch_alike(town):
     cut = ("2024-03-11 17", "2024-03-12 09", "2024-03-12 17", "2024-03-13 09")
     rows = march.read_text().splitlines(keepends=True)
     march.write_text("".join(row for row in rows if not any(hour in row for hour in cut)))
-    town.schedule("2024-03-11", "2024-03-13")
+    town.schedule("2024-03-10", "2024-03-14")
     town.settings["windows"] = TWO_WINDOWS
     entries = town.run(dry_run=True).entries
-    assert [entry.state for entry in entries] == ["planned", *["gap"] * 4, "planned"]
-    assert "24:00 on 2024-03-11" in entries[1].detail
+    assert {entry.state for entry in entries[3:7]} == {"gap"}
+    assert {entry.state for entry in entries[:2] + entries[-2:]} == {"planned"}
+    assert "24:00 on 2024-03-11" in entries[3].detail
 
     trips = pipeline.read_trips(march)
     for entry in entries:

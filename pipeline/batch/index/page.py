@@ -206,10 +206,7 @@ def _script_data(
     return {
         "periods": [(str(day), _period_label(day, every)) for day in table["period"].unique()],
         "span": [1000 * end.timestamp() for end in time_span(table, every)],
-        "windows": [
-            {"title": w.title, "colour": w.colour}
-            for w in windows
-        ],
+        "windows": [{"title": w.title, "colour": w.colour} for w in windows],
         "history": list(filter(None, history)),
         "palette": windows[0].scale.colours.tolist(),
         "ground": [LAND, WATER],
