@@ -74,7 +74,7 @@ def analyse_fitted(fitted: FittedWindow) -> Result:
             compare_groups, counts, pair.by, getattr(pair, pair.by), model, surface, focus
         )
     if config.map.hourly:
-        tasks["hourly"] = partial(hourly_bands, counts, model, surface.grid)
+        tasks["hourly"] = partial(hourly_bands, counts, model, surface)
     with stage(fitted.timings, "analysis", "Analysing the window"):
         found = dict(zip(tasks, side_by_side([*tasks.values()]), strict=True))
     return Result(**vars(mapped), **found)

@@ -81,7 +81,7 @@ def compare_groups(
     kinds = dict(_named(group) for group in groups)
     stations, added = counts.stations, measured(counts)
     group = _group_of(counts.events, by, kinds)
-    rides, signed = (_by_station(n, counts.events, group, stations) for n in (added.abs(), added))
+    rides = _by_station(added, counts.events, group, stations)
     _require_rides(rides, by)
     if by == "days":
         daily = counts.daily
@@ -93,9 +93,9 @@ def compare_groups(
     table = pd.DataFrame(stations[["station_id", "name", "longitude", "latitude"]]).round(6)
     table = table.join(rides).assign(share=(first / (first + second)).round(4))
     table = table.join(_estimates(shares, stations.index))[focus.inside if focus else slice(None)]
-    if note := _left_out(added[group.isna()].abs().sum(), added.abs().sum()):
+    if note := _left_out(added[group.isna()].sum(), added.sum()):
         log.warning("compare: %s", note)
-    means = _mean_bands(model, signed, days, surface)
+    means = _mean_bands(model, rides, days, surface)
     return Groups(
         by=by,
         names=tuple(kinds),
@@ -176,11 +176,10 @@ def _mean_bands(
     model: DemandModel, rides: pd.DataFrame, days: pd.DataFrame, surface: Surface
 ) -> dict[str, Floats]:
     """A station that was shut on all of one group's days stands in with its own rate, scaled."""
-    level = rides.abs().sum() / days.sum()
-    stand_in = np.outer(rides.sum(axis=1) / (days @ level).replace(0, np.inf), level)
-    return mean_bands(
-        model, rides.astype(float).where(days > 0, stand_in), days.clip(1), surface.grid
-    )
+    level = rides.sum() / days.sum()
+    stand_in = np.outer((rides.sum(axis=1) / (days @ level)).fillna(1), level)
+    filled = rides.astype(float).where(days > 0, stand_in)
+    return mean_bands(model, filled, days.clip(1), surface.grid, surface.shown_reach_m)
 
 
 def _left_out(neither: int, rides: int) -> str:

@@ -12,7 +12,7 @@ from pipeline.counts.counting import WindowCounts
 from pipeline.counts.window import Window
 from pipeline.demand.model import DemandModel
 from pipeline.demand.series import mean_bands
-from pipeline.geo.grid import Grid
+from pipeline.demand.surface import Surface
 
 HOUR = timedelta(hours=1)
 
@@ -30,7 +30,7 @@ def hourly_table(counts: WindowCounts) -> pd.DataFrame:
     )
 
 
-def hourly_bands(counts: WindowCounts, model: DemandModel, grid: Grid) -> dict[str, Floats]:
+def hourly_bands(counts: WindowCounts, model: DemandModel, surface: Surface) -> dict[str, Floats]:
     """A mean band for each clock hour of the window. Part of an hour is scaled to a whole one."""
     events, stations, hours = counts.events, counts.stations, _hours(counts.window)
     rides = measured(counts).groupby([events["station"], events["time"] // HOUR]).sum()
@@ -38,8 +38,8 @@ def hourly_bands(counts: WindowCounts, model: DemandModel, grid: Grid) -> dict[s
     exposure = pd.DataFrame(
         {n: stations["open_days"] * ((hour.end - hour.start) / HOUR) for n, hour in hours.items()}
     )
-    labels = {n: _label(hour) for n, hour in hours.items()}
-    return mean_bands(model, table.rename(columns=labels), exposure.rename(columns=labels), grid)
+    bands = mean_bands(model, table, exposure, surface.grid, surface.shown_reach_m)
+    return dict(zip(map(_label, hours.values()), bands.values(), strict=True))
 
 
 def measured(counts: WindowCounts) -> pd.Series:

@@ -49,21 +49,33 @@ def _keys(properties: pd.DataFrame, table: pd.DataFrame) -> tuple[pd.Series, pd.
         columns = (as_text(column).replace("", None) for _, column in frame.items())
         return [own.map(lambda text: id_key(name_key(text)), na_action="ignore") for own in columns]
 
-    def merit(pair: tuple[pd.Series, pd.Series]) -> tuple[int, bool]:
-        """Row numbers match by chance, so a tie goes to words, or to a heading that both have."""
+    def merit(pair: tuple[pd.Series, pd.Series]) -> tuple[bool, bool, int]:
+        """Numbers can match by chance, so words come first, and then a heading that both have."""
         ours, theirs = pair
-        is_telling = ours.str.contains(r"\D").any() or str(ours.name).lower() == theirs.name.lower()
-        return len({*ours.dropna()} & {*theirs}), bool(is_telling)
+        common = {*ours.dropna()} & {*theirs}
+        is_most = len(common) > min(len(ours), len(theirs)) / 2
+        has_words = any(map(str.isalpha, "".join(common)))
+        is_namesake = str(ours.name).lower() == theirs.name.lower()
+        return is_most and has_words, is_most and is_namesake, len(common)
 
-    fields = table.attrs["fields"]
+    name, fields = table.attrs["name"], table.attrs["fields"]
     offered = table[[fields["key"]]] if "key" in fields else table.drop(columns=fields["residents"])
-    best = max(product(plain(properties), plain(offered)), key=merit, default=None)
-    if best is None or not merit(best)[0]:
+    pairs = [(merit(pair), *pair) for pair in product(plain(properties), plain(offered))]
+    top = max((pair[0] for pair in pairs), default=(False, False, 0))
+    if not top[-1]:
         raise DataError(
-            f"areas.residents: no column of {table.attrs['name']} ({', '.join(offered)}) shares "
-            f"its values with a property of the areas ({', '.join(map(str, properties))})."
+            f"areas.residents: no column of {name} ({', '.join(offered)}) shares its values with "
+            f"a property of the areas ({', '.join(map(str, properties))})."
         )
-    return best
+    best = [(ours, theirs) for own, ours, theirs in pairs if own == top]
+    joins = (ours.map({key: line for line, key in theirs.items()}) for ours, theirs in best)
+    if len(pd.DataFrame(joins).drop_duplicates()) > 1:
+        ways = " or ".join(f"{theirs.name} to {ours.name}" for ours, theirs in best)
+        raise DataError(
+            f"areas.residents: {name} could be joined by {ways}. Set `areas.residents.key` to the "
+            "column to use, and head that column with the property's name."
+        )
+    return best[0]
 
 
 def _people(table: pd.DataFrame) -> pd.Series:

@@ -54,9 +54,10 @@ def comparer(rides):
     """A function from a day to its morning's comparison with five like days."""
     trips = read_trips(rides)
 
-    def on(day, grid=None):
+    def on(day, surface=None):
         window = Window((date.fromisoformat(day),), timedelta(hours=8), timedelta(hours=12))
-        return compare(trips, count_window(trips, window, "returns"), (), 5, grid)
+        counts = count_window(trips, window, "returns")
+        return compare(trips, counts, (), 5, surface)
 
     return on
 

@@ -3,14 +3,20 @@
 import numpy as np
 import pytest
 
-from pipeline.geo.grid import Grid
-from pipeline.geo.projection import Projection
+import pipeline
 from tests.analysis.march import comparer, flags, read_rides, thinned, with_outage, with_surge
 
 DAY = "2024-03-20"
-PROJECTION = Projection.around(np.array([-73.97]), np.array([40.75]))
-CORNERS_M = PROJECTION.to_metres(np.array([-74.01, -73.92]), np.array([40.68, 40.8]))
-GRID = Grid.covering(PROJECTION, tuple(CORNERS_M.ravel()), 2000)
+
+
+@pytest.fixture(scope="module")
+def surface(rides):
+    """Only its grid and stations matter: the change is fitted apart."""
+    docks = rides.groupby("end_station_name")[["end_lng", "end_lat"]].median()
+    docks = docks.set_axis(["longitude", "latitude"], axis=1).assign(count=1)
+    fixed = {"kernel": [{"variance": 1, "length_scale_m": 1000}], "noise": 0.1, "fit": False}
+    inner = docks[docks.longitude.between(-74.02, -73.91) & docks.latitude.between(40.67, 40.81)]
+    return pipeline.fit(inner, **fixed).surface(extent=[-74.01, 40.68, -73.92, 40.8], cells=2000)
 
 
 @pytest.fixture(scope="module")
@@ -43,19 +49,19 @@ def test_a_planted_outage_and_surge_are_flagged(rides, untouched):
     assert [found.get(name) for name in names] == ["silent"] * 3 + ["busy"] * 3
 
 
-def test_halving_every_station_flags_nothing_new_and_paints_no_hot_spot(rides, untouched):
-    whole, half = untouched(DAY, GRID), comparer(thinned(rides, DAY))(DAY, GRID)
+def test_halving_every_station_flags_nothing_new_and_paints_no_hot_spot(rides, untouched, surface):
+    whole, half = untouched(DAY, surface), comparer(thinned(rides, DAY))(DAY, surface)
     assert half.citywide_ratio / whole.citywide_ratio == pytest.approx(0.5, abs=0.02)
     assert flags(half).keys() <= flags(whole).keys()
-    assert abs(np.mean(half.change - whole.change)) < 0.03
-    assert np.abs(half.change - whole.change).max() < 0.2
+    assert abs(np.nanmean(half.change - whole.change)) < 0.03
+    assert np.nanmax(np.abs(half.change - whole.change)) < 0.2
 
 
-def test_a_district_that_doubles_shows_on_the_change_map(rides):
+def test_a_district_that_doubles_shows_on_the_change_map(rides, surface):
     centre = np.array([-73.955]), np.array([40.715])
     near = np.hypot(rides.end_lng - centre[0], rides.end_lat - centre[1]) < 0.012
     planted = with_surge(rides, DAY, rides.end_station_name[near].unique(), times=2)
-    change = comparer(planted)(DAY, GRID).change.ravel()
-    distance_m = np.hypot(*(GRID.centres_m - PROJECTION.to_metres(*centre)).T)
+    change = comparer(planted)(DAY, surface).change.ravel()
+    distance_m = np.hypot(*(surface.grid.centres_m - surface.grid.projection.to_metres(*centre)).T)
     assert np.exp(change[distance_m < 500].mean()) == pytest.approx(2, rel=0.2)
-    assert abs(np.median(change[distance_m > 3000])) < 0.15
+    assert abs(np.nanmedian(change[distance_m > 3000])) < 0.15

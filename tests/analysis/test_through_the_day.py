@@ -71,3 +71,14 @@ def test_hourly_maps_rise_and_fall_with_the_rides(two_days):
     levels = [band[result.surface.shown].mean() for band in result.hourly.values()]
     assert next(iter(result.hourly)) == "06:00–07:00"
     assert np.corrcoef(levels, np.log(result.tables["hourly"].returns[6:20]))[0, 1] > 0.8
+
+
+def test_a_window_past_midnight_marks_its_own_night(tmp_path):
+    rides = city.rides(city.stations(20))
+    window = {"date": city.DAYS[1], "start": "22:00", "end": "02:00"}
+    result = analyse(city.config(rides, tmp_path, window))
+    table, hours = result.tables["hourly"], pd.date_range("2024-05-14 02:00", periods=24, freq="h")
+    assert [*table.hour] == [*hours.strftime("%H:00")]
+    assert [*table.returns] == [*rides.ended_at.dt.floor("h").value_counts()[hours]]
+    assert [*table.in_window] == [False] * 20 + [True] * 4
+    assert table.returns[table.in_window].sum() == result.stations["count"].sum()
