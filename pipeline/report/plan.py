@@ -10,10 +10,10 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from pipeline.planning.plan import Plan
 from pipeline.render.lettering import MUTED, RULE, font
-from pipeline.render.scene import Scene
+from pipeline.render.scene import SIMULATED, Scene
 from pipeline.report import words
 from pipeline.report.shell import base64, picture_url, render_page
-from pipeline.report.tables import Column, Listing, listing, text_column
+from pipeline.report.tables import Column, Listing, listing, table_data, text_column
 
 _ACCENT = "#721f81"
 
@@ -21,21 +21,26 @@ _ACCENT = "#721f81"
 def write_plan_report(
     plan: Plan, scene: Scene, picture: Path, path: Path, cautions: Sequence[str] = ()
 ) -> None:
-    """`picture` is the numbered map."""
+    """`picture` is the numbered map. `cautions` holds the plan's own among any others."""
     sites, by_rides = plan.sites, plan.goal == "rides"
     gain, total = (
         ("gain", "total_new_rides") if by_rides else ("new_residents", "total_new_residents")
     )
+    listings, files = _listings(plan), {"plan": sites, "neighbours": plan.neighbours}
+    if scene.simulated:
+        files = {name: table.assign(source=SIMULATED) for name, table in files.items()}
     page = render_page(
         "plan.html",
+        scripts=("page.js", "tables.js"),
+        data=table_data(listings, files, 1),
         scene=scene,
         plan=plan,
-        cautions=list(dict.fromkeys([*cautions, *plan.cautions])),
+        cautions=cautions,
         map=picture_url(picture),
         charts={"gain": _chart(sites, gain), "total": _chart(sites, total)},
-        tables=_listings(plan),
+        tables=listings,
     )
-    path.write_text(page, encoding="utf-8")
+    path.write_text(page, encoding="utf-8", errors="replace")
 
 
 def _listings(plan: Plan) -> dict[str, Listing]:
@@ -48,10 +53,10 @@ def _listings(plan: Plan) -> dict[str, Listing]:
     by_rides = plan.goal == "rides"
     people = Column("new_residents", "New residents", style="n wide" if by_rides else "n bar")
     columns = [
-        Column("order", "No.", style=""),
+        Column("order", "#"),
         text_column("name", "Site"),
         Column("new_rides", "New", words.rides, "n bar" if by_rides else "n"),
-        text_column("interval", "90% interval", "n"),
+        text_column("interval", "90% interval", ""),
         Column("diverted_rides", "Diverted", words.rides, "n wide"),
         Column("expected", "In all", words.rides, "n wide"),
         *[people] * ("new_residents" in sites),
@@ -61,7 +66,7 @@ def _listings(plan: Plan) -> dict[str, Listing]:
         Column("rides_lost", "Would lose", words.rides, "n bar"),
         Column("rides", "Has today", words.rides),
         Column("share_lost", "Share", words.percent, "n wide"),
-        Column("most_to", "Mostly to no."),
+        Column("most_to", "Mostly to #"),
     ]
     return {
         "sites": listing("plan", sites, columns, first=len(sites)),
@@ -83,7 +88,7 @@ def _chart(sites: pd.DataFrame, column: str) -> str:
     ax.set(xlim=(0.4, len(sites) + 0.6), ylim=(0, None), axisbelow=True)
     ax.set_xlabel("Stations added", font=font(9), color=MUTED)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5], min_n_ticks=1))
-    ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
     ax.spines[["left", "top", "right"]].set_visible(False)
     ax.grid(axis="y", color=RULE, lw=0.5)
     ax.tick_params(length=0, labelcolor=MUTED)

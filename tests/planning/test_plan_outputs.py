@@ -41,6 +41,11 @@ def test_a_plan_and_scores_of_its_sites_share_a_folder(config, tmp_path):
     with opened(tmp_path / "plan.html", 390) as page:
         text = page.inner_text("body")
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        with page.expect_download() as download:
+            page.click("a[download='neighbours.csv']")
+        assert download.value.path().read_text("utf-8-sig") == (
+            tmp_path / "neighbours.csv"
+        ).read_text("utf-8-sig")
     for words in (
         HOSTILE,
         "Simulated",
