@@ -213,16 +213,16 @@ def _finish(
 
 def _hours(start: Times, end: Times, same_day: Flags) -> pd.DataFrame:
     """Rows to be added up by hour."""
-    start, overnight, end = (np.sort(t.view(np.int64)) for t in (start, start[~same_day], end))
-    hours = np.union1d(*(pd.unique(ms // HOUR_MS) for ms in (start, end[end > 0]))) * HOUR_MS
+    starts, overnight, ends = (np.sort(t.view(np.int64)) for t in (start, start[~same_day], end))
+    hours = np.union1d(*(pd.unique(ms // HOUR_MS) for ms in (starts, ends[ends > 0]))) * HOUR_MS
     edges = np.append(hours, hours[-1] + HOUR_MS)
-    bounds, late, ended = (np.searchsorted(ms, edges) for ms in (start, overnight, end))
+    bounds, late, ended = (np.searchsorted(ms, edges) for ms in (starts, overnight, ends))
     rows = pd.DataFrame(
         {"hour": hours.view("M8[ms]"), "starts": np.diff(bounds), "ends": np.diff(ended)}
     )
     rows["same_day"] = rows["starts"] - np.diff(late)
     for name, row in (("first", bounds[:-1]), ("last", bounds[1:] - 1)):
-        rows[name] = pd.Series(start.take(row, mode="clip").view("M8[ms]")).where(
+        rows[name] = pd.Series(starts.take(row, mode="clip").view("M8[ms]")).where(
             rows["starts"] > 0
         )
     return rows

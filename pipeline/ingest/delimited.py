@@ -78,16 +78,19 @@ class CsvFile:
                 types[field] = pa.float64()
             elif field.endswith("_at") and any(map(_PLAIN_ISO.fullmatch, self.sample[n])):
                 types[field] = pa.timestamp("us")
-        for block in _blocks(chain([self._body], self._chunks), self._newline, self._name):
-            yield partial(self._parse, block, columns, types)
+        for block, is_last in _blocks(chain([self._body], self._chunks), self._newline, self._name):
+            yield partial(self._parse, block, is_last and self._is_cut(block), columns, types)
 
     def _parse(
-        self, block: bytes, columns: Mapping[str, int], types: Mapping[str, pa.DataType]
+        self,
+        block: bytes,
+        is_cut: bool,
+        columns: Mapping[str, int],
+        types: Mapping[str, pa.DataType],
     ) -> Batch:
         """Typed columns if every row allows it; otherwise text, for this block only."""
-        is_cut = not block.endswith((b"\n", b"\r")) and self._is_cut(block)
         if is_cut:
-            block = block[: block.rfind(self._newline) + 1]
+            block = block[: block.rstrip().rfind(self._newline) + 1]
         with suppress(pa.ArrowInvalid):
             table = self._read(block, columns, types)
             ends = np.frombuffer(block, np.uint8)[:-1] == ord(self._newline)
@@ -106,22 +109,26 @@ class CsvFile:
         return Batch(_columns(table), malformed, is_cut, len(block))
 
     def _is_cut(self, block: bytes) -> bool:
-        """A last line with no line end is whole unless it looks like the start of another."""
-        *lines, last = block[-LINE_BYTES:].decode(errors="replace").split(self._newline.decode())
-        cells, rows = self._cells(last), [row for row in map(self._cells, lines[1:]) if any(row)]
+        """Whether the last line looks like the mere start of a row."""
+        tail = block[-LINE_BYTES:].decode(errors="replace")
+        *lines, last = tail.rstrip("\r\n").split(self._newline.decode())[-SAMPLE_ROWS:]
         width = max(n for n, cell in enumerate(self.cells, start=1) if cell)
+        cells, rows = self._cells(last), [r for r in map(self._cells, lines[1:]) if len(r) >= width]
+        if last.count('"') % 2 and lines and lines[-1].count('"') % 2:
+            return False  # it ends a cell of two lines
         if len(cells) < width:  # a footer, such as "Total: 12", is not shaped like the rows
-            starts = {_shape(self._header.separator.join(row[: len(cells)])) for row in rows}
-            shape = _shape(self._header.separator.join(cells))
-            return bool(shape) and (len(cells) > 3 or any(s.startswith(shape) for s in starts))
-        if last.count('"') % 2:
-            return not lines or lines[-1].count('"') % 2 == 0
-        cell = cells[width - 1]
-        seen = {row[width - 1] for row in rows if len(row) >= width} | {
-            *self.sample[width - 1][:-1]
-        }
-        is_start = cell not in seen and any(other.startswith(cell) for other in seen)
-        return is_start and not cell.isdigit() and len(cell) < min(map(len, seen - {""}))
+            shape = _shape(cells)
+            is_alike = any(_shape(row).startswith(shape) for row in rows)
+            return any(map(str.strip, cells)) and (sum(map(bool, cells)) > 3 or is_alike)
+        if tail.endswith(("\r", "\n")):
+            return False
+        cell, seen = cells[width - 1], {row[width - 1] for row in rows}
+        lengths = {len(other) for other in seen if other}
+        is_start = any(other.startswith(cell) for other in seen) or (
+            len(lengths) == 1 and ":" in cell
+        )
+        is_short = cell not in seen and not cell.isdigit() and is_start and len(cell) < min(lengths)
+        return is_short or last.count('"') % 2 == 1
 
     def _mend(self, lines: list[str]) -> tuple[bytes, tuple[str, ...]]:
         """Rows that differ from the header only in empty cells at the end, and the rest."""
@@ -180,17 +187,17 @@ def _utf8_chunks(stream: IO[bytes], name: str, encoding: str | None) -> Iterator
     return map(str.encode, codecs.iterdecode(chunks, encoding, "replace"))
 
 
-def _blocks(chunks: Iterator[bytes], newline: bytes, name: str) -> Iterator[bytes]:
-    """Each ends with a whole row, but for the last, which ends as the file does."""
+def _blocks(chunks: Iterator[bytes], newline: bytes, name: str) -> Iterator[tuple[bytes, bool]]:
+    """Each block, and whether it is the last. The others end with a whole row."""
     rest, chunk = b"", next(chunks)
     for following in chunks:
         _refuse_long_lines(rest, chunk, newline, name)
         if end := _last_row_end(chunk, newline):
-            yield b"".join([rest, memoryview(chunk)[:end]])
+            yield b"".join([rest, memoryview(chunk)[:end]]), False
             rest = b""
         rest, chunk = rest + chunk[end:], following
     _refuse_long_lines(rest, chunk, newline, name)
-    yield rest + chunk
+    yield rest + chunk, True
 
 
 def _last_row_end(chunk: bytes, newline: bytes) -> int:
@@ -237,11 +244,10 @@ def _by_quotes(lines: list[str], header: Header) -> tuple[list[str], list[str]]:
     return whole, odd + row
 
 
-def _shape(text: str) -> str:
+def _shape(cells: list[str]) -> str:
     """Each word with a digit, or in capitals, as 0, and any other as a."""
-    return re.sub(
-        r"\w+", lambda word: "a" if re.fullmatch(r"\D*[a-z]\D*", word[0]) else "0", text.strip()
-    )
+    words = re.sub(r"\b[^\W\d]*[a-z][^\W\d]*\b", "a", ",".join(cells).strip())
+    return re.sub(r"\b(?!a\b)\w+", "0", words)
 
 
 def _columns(table: pa.Table) -> dict[str, pa.Array]:

@@ -28,18 +28,22 @@ class Flaw:
 
 def find_flaws(parts: Sequence[Part]) -> Iterator[Flaw]:
     """A whole copy of the same name makes up for either."""
-    whole = {_stem(part) for part in parts if not part.is_cut}
+    whole: dict[str, Counter[str]] = defaultdict(Counter)
+    for part in (part for part in parts if not part.is_cut):
+        whole[_stem(part)] |= Counter(part.days)
     sets: dict[str, dict[int, Part]] = defaultdict(dict)
     for part in (part for part in parts if part.days):
-        if part.is_cut and _stem(part) not in whole:
+        days = Counter(part.days)
+        if part.is_cut and not days <= whole[_stem(part)]:
             fix = "Download or export it again, or delete its last line to use it as it is."
             yield Flaw(f"{part.name} is cut off in the middle of a row", fix, *_span([part]))
-        if (place := part_of(part.name)) and place[0] not in whole:
+        if (place := part_of(part.name)) and not days <= whole[place[0]]:
             sets[place[0]][place[1]] = part
     for stem, own in sets.items():
         if missing := " and ".join(f"part {number}" for number in _missing(stem, own)[:5]):
             cause = f"{own[max(own)].name} is one of a set that lacks {missing}"
-            yield Flaw(cause, "Add the rest to `trips`.", *_span(own.values()))
+            fix = "Add the rest to `trips`, or rename the files if nothing is missing."
+            yield Flaw(cause, fix, *_span(own.values()))
 
 
 def _stem(part: Part) -> str:
@@ -50,7 +54,8 @@ def _stem(part: Part) -> str:
 def _missing(stem: str, parts: dict[int, Part]) -> list[int]:
     """Numbers may be days or months, unless the names say otherwise or the files share days."""
     last = parts[max(parts)]
-    is_named_so = stem.endswith("citibike-tripdata") or "part" in _stem(last).removeprefix(stem)
+    ending = _stem(last).removeprefix(stem)
+    is_named_so = "part" in ending or (stem.endswith("citibike-tripdata") and "_" in ending)
     is_full = last.rows == FULL_PART_ROWS
     days = [Counter(part.days) for part in parts.values()]
     shared = 1 - reduce(or_, days).total() / sum(own.total() for own in days)

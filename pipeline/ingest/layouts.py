@@ -29,11 +29,11 @@ LAYOUTS = {
     "names only": "datetime_start datetime_end station_start lat_start rider_type bike_type",
 }
 _WORDS = {
-    "start": "start started starting from departure depart origin begin checkout pickup unlock",
+    "start": "start started starting from departure depart origin begin checkout pickup rent",
     "end": "end ended ending stop stopped to return returned arrival destination dest checkin "
-    "dropoff lock",
-    "station": "station stn kiosk terminal hub location",
-    "id": "id number num no nr code pk",
+    "dropoff finish finished",
+    "station": "station stn kiosk hub location emplacement",
+    "id": "id number num no nr code pk terminal",
     "name": "name",
     "latitude": "latitude lat y",
     "longitude": "longitude long lon lng x",

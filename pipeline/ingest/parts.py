@@ -1,5 +1,6 @@
 """One table of trips read to its end: its rows as rides, with an account of those left out."""
 
+import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
@@ -25,7 +26,7 @@ from pipeline.ingest.layouts import DATES, SIDES, ColumnMap, Layout, find_layout
 from pipeline.ingest.positions import CELLS, cells_of, on_earth, refuse_exchanged
 from pipeline.ingest.sources import is_simulated
 from pipeline.ingest.station_table import is_station_header
-from pipeline.ingest.tables import MISSING, to_numbers
+from pipeline.ingest.tables import MISSING, heading_key, to_numbers
 from pipeline.ingest.times import DAY_MS, DateOrder, Times
 
 THREADS = min(pa.cpu_count(), 4)
@@ -36,6 +37,7 @@ _BAD_ROWS = 10  # allowed even above that share, up to a third of a small file
 _HOPELESS_ROWS = 100_000  # with this many bad and few good, the rest is not worth reading
 _PARQUET_ROWS = 1 << 16
 _NO_ID = pa.array([*MISSING, *map(str.upper, MISSING), "NaN", "None"])
+_NO_END = r"^(0?$|1970-01-01|1969-12-31|1900-01-01|0001-|9999-)"  # blank, or a database's stand-in
 T = TypeVar("T")
 
 
@@ -242,7 +244,7 @@ def _convert(
         rides={field: pa.array(column.take(rows)) for field, column in rides.items()},
         days=pd.Series(day[rows]).value_counts(sort=False).to_dict(),
         labels=labels,
-        bad={MALFORMED: list(batch.malformed), UNREADABLE: _unreadable(columns, readable)},
+        bad={MALFORMED: list(batch.malformed), UNREADABLE: _unreadable(columns, readable, layout)},
         resolution_ms=min(_resolution_ms(column[readable]) for column in (start, end)),
         is_simulated=layout.tagged_by == "ride_id"
         and any(pc.starts_with(tags[:1], "SIM").to_pylist()),
@@ -266,6 +268,8 @@ def _times(
         return values, (is_utc | (field in layout.in_utc)) & ~np.isnat(values)
 
     start, start_utc = read("started_at")
+    own_zone = getattr(columns["started_at"].type, "tz", None) or ""
+    timezone = timezone or (own_zone if re.match(r"(?!Etc)\w+/", own_zone) else None)
     if "ended_at" in columns:
         end, end_utc = read("ended_at")
     else:  # in UTC if it can be, since the clocks may change during the ride
@@ -282,7 +286,9 @@ def _times(
         end = times.to_wall_clock(end, end_utc, timezone)
     readable, unended = ~np.isnat(start), np.flatnonzero(np.isnat(end))
     ending = columns["ended_at" if "ended_at" in columns else "duration_s"].take(unended)
-    readable[unended] &= np.asarray(pc.equal(cleaned(ending.cast(pa.string())), ""))
+    readable[unended] &= np.asarray(
+        pc.match_substring_regex(cleaned(ending.cast(pa.string())), _NO_END)
+    )
     return start, end, readable
 
 
@@ -361,14 +367,15 @@ def _tags(ids: pa.Array) -> tuple[pa.Array, bool]:
     return pc.ascii_ltrim(ids, "0"), is_numbered
 
 
-def _unreadable(columns: dict[str, pa.Array], readable: Flags) -> list[str]:
-    """The times of each row that is not kept. Rows of empty cells are not rows."""
+def _unreadable(columns: dict[str, pa.Array], readable: Flags, layout: Layout) -> list[str]:
+    """The times of each row that is not kept. Empty rows and repeated headers are not rows."""
     if readable.all():
         return []
     cells = pa.table(
         {f: cleaned(c.filter(~readable).cast(pa.string())) for f, c in columns.items()}
     )
     rows = (row for row in cells.to_pylist() if any(row.values()))
+    rows = (row for row in rows if heading_key(row["started_at"]) not in layout.headings)
     return [f"{row['started_at']} to {row.get('ended_at', row.get('duration_s'))}" for row in rows]
 
 

@@ -155,7 +155,7 @@ def _both_ways(column: pa.Array) -> pd.DataFrame:
     """Each date like 3/4/2024, read in both orders, with its number of rows."""
     found = pc.extract_regex(column.cast(pa.string()), _NEEDS_ORDER).drop_null()
     text, rows = pc.value_counts(found.field("date")).flatten()
-    readings = {order: _read_dates(text, order) for order in _IN_ORDER}
+    readings = {str(order): _read_dates(text, order) for order in _IN_ORDER}
     return pd.DataFrame({"text": text.to_pylist(), "rows": np.asarray(rows), **readings})
 
 

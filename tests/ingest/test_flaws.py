@@ -5,6 +5,7 @@ import pytest
 from pipeline.errors import NotCovered
 from pipeline.ingest import flaws
 from tests.ingest.made import MORNING, by_id, count, load, modern, morning, zipped
+from tests.ingest.test_layouts import text_of
 
 RIDES = morning()
 TEXT = modern(RIDES)
@@ -26,6 +27,15 @@ def test_a_last_line_with_no_line_end_may_be_whole(tmp_path, ending):
     assert by_id(load(tmp_path, TEXT.rstrip() + ending)) == MORNING
 
 
+@pytest.mark.parametrize(
+    "text",
+    [TEXT[:-60] + "\n", TEXT[:-60] + "\0" * 99, text_of("from,to,start,end", "i0 i1 t0 t1")[:-4]],
+    ids=["given a line end", "padded by a download", "within a time"],
+)
+def test_other_cuts(tmp_path, text):
+    assert "is cut off" in load(tmp_path, text).flaws[0]
+
+
 def parts(pattern, numbers):
     return {pattern.format(n): modern(RIDES[n - 1 :: 3]) for n in numbers}
 
@@ -39,6 +49,12 @@ def test_a_missing_part_is_named(tmp_path, pattern, pack, present, missing):
     with pytest.raises(NotCovered, match=f"lacks part {missing}, .* 2024-03-19"):
         count(load(tmp_path, pack(parts(pattern, present))))
     assert by_id(load(tmp_path, parts(pattern, [missing]))) == MORNING
+
+
+def test_a_namesake_with_other_days_is_no_whole_copy(tmp_path):
+    files = {"march/a.csv": TEXT[:-60], "april/a.csv": modern(morning("2024-04-19"))}
+    assert load(tmp_path, files).flaws
+    assert not load(tmp_path, {"again/a.csv": TEXT}).flaws
 
 
 def test_a_full_last_part_is_not_the_last(tmp_path, monkeypatch):

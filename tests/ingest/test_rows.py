@@ -49,6 +49,7 @@ SAVED = {
     "stray column": "".join(f"Unnamed: 0,{line}\n" for line in CLEAN.splitlines()),
     "note over two lines": HEADER + ",note\n" + BODY.replace("\n", ',"wet,\nwindy"\n'),
     "open quote in a note": HEADER + ",note\n" + BODY.replace("\n", ",x\n").replace(",x", ',"x', 1),
+    "two files end to end": modern(RIDES[:5]) + modern(RIDES[5:]),
     "footer": CLEAN + "\n,,,\n",
     "no last newline": CLEAN.rstrip(),
     "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -189,7 +190,7 @@ def test_a_duration_runs_across_the_spring_change(tmp_path):
 def test_a_few_bad_rows_are_tallied_and_spare_their_neighbours(tmp_path, block_sizes, quoting):
     lines = modern(RIDES, quoting=quoting).splitlines()
     bad = [lines[1][:40], lines[2].replace("03-19", "02-30"), lines[3] + ",extra"]
-    text = "\n".join([*lines[:4], bad[0], *lines[4:8], *bad[1:], *lines[8:], lines[1][:70], ""])
+    text = "\n".join([*lines[:4], bad[0], *lines[4:8], *bad[1:], lines[1][:70], *lines[8:]])
     trips = load(tmp_path, text)
     assert by_id(trips) == MORNING
     assert trips.tally.set_aside == {"unreadable time": 1, "wrong number of cells": 3}
@@ -218,7 +219,7 @@ def test_the_ambiguous_example_reads_two_ways(tmp_path):
         load(tmp_path, text)
 
 
-@pytest.mark.parametrize("blank", ["", "NULL"])
+@pytest.mark.parametrize("blank", ["", "NULL", "1970-01-01 00:00:00"])
 def test_a_ride_with_no_end_is_a_departure(tmp_path, blank):
     unended = "".join(
         f"F{n},,2024-03-19 09:0{n}:00,{blank},{C.name},{C.id},,,{C.lat},{C.lon},,,member\n"

@@ -34,6 +34,12 @@ FRAMES = {
     "timedeltas": lambda: (
         frame(legacy(morning())).drop(columns="stoptime").assign(tripduration=pd.Timedelta("10min"))
     ),
+    "in the system's zone": lambda: frame().assign(
+        **{
+            time: lambda f, time=time: pd.to_datetime(f[time]).dt.tz_localize("America/New_York")
+            for time in ("started_at", "ended_at")
+        }
+    ),
     "two frames": lambda: [frame()[:8], frame()[4:]],
 }
 
