@@ -17,7 +17,7 @@ from pipeline.render.diagnostics import draw_diagnostics
 from pipeline.render.layers import GROUPS, MapLayer
 from pipeline.render.lettering import LABEL
 from pipeline.render.maps import plot_layer
-from pipeline.render.overlays import BORDERS, Overlay
+from pipeline.render.overlays import Overlay
 from pipeline.render.page import BESIDE, CAPTION, GAP, MARGIN, Page, map_keys
 from pipeline.render.scene import Scene
 
@@ -139,7 +139,7 @@ def draw_areas(scene: Scene, layers: Sequence[MapLayer]) -> Figure:
     page, width = Page(scene, "Who is served"), 2 * cell + GAP
     top = bottom = page.header(width)
     labels = areas.index.astype(str) if len(areas) <= MOST_NAMED else ""
-    borders = Overlay("Areas", areas.assign(label=labels), BORDERS, 0.4)
+    borders = Overlay("Areas", areas.assign(label=labels), "#858c94", 0.9)
     bordered = replace(scene, overlays=(borders,), tiles=None)
     for index, layer in enumerate(layers):
         x = MARGIN + index * (cell + GAP)

@@ -175,7 +175,7 @@ def _share(scene: Scene, groups: Groups, share: Floats) -> MapLayer:
     first, overall = groups.labels[0], groups.system_share
     explanation = (
         f"Across the system the share of {first} is {overall:.0%}. It is higher in orange places "
-        "and lower in purple ones, and inside the outlines the difference is beyond doubt."
+        "and lower in purple ones, and inside the dashed lines the difference is beyond doubt."
     )
     log_odds = logit(share) - logit(overall)
     colours = share_scale(scene.visible(log_odds), overall, f"Share of rides: {first}")
@@ -222,6 +222,5 @@ def _areas(scene: Scene, table: GeoDataFrame, walk_m: float) -> list[MapLayer]:
 
 
 def _hints(scene: Scene) -> str:
-    average = f" Figures are the average of {scene.days:,} days." * (scene.days > 1)
     signs = " Orange places fill with bikes, and purple places drain." * scene.surface.scale.signed
-    return average + signs
+    return f" {scene.averaging}".rstrip() + signs

@@ -72,11 +72,14 @@ class HaloText(Text):
     """Path effects turn text into shapes, so in a PDF or SVG it is set again, to be selectable."""
 
     def draw(self, renderer: RendererBase) -> None:
-        super().draw(renderer)
-        if (effects := self.get_path_effects()) and not isinstance(renderer, RendererAgg):
-            self.set_path_effects([])
+        effects, colour = self.get_path_effects(), self.get_color()
+        if isinstance(renderer, RendererAgg) or not effects:
             super().draw(renderer)
-            self.set_path_effects(effects)
+            return
+        for effect, ink in ((effects, "none"), ([], colour)):  # the halo alone, and then the text
+            self.set(path_effects=effect, color=ink)
+            super().draw(renderer)
+        self.set_path_effects(effects)
 
 
 def font(points: float, face: str = "Regular", text: str = "") -> dict[str, Any]:

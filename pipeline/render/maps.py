@@ -89,7 +89,7 @@ def plot_layer(
         if boldness > 0.18 or len(overlay.features) < 1000:  # or it would bury a small map
             _plot_overlay(ax, overlay, max(boldness, 0.3))
     if is_close_up(frame, inch_m):
-        ax.plot(*scene.basemap.subway_m.T, "o", ms=5, mfc=SUBWAY, mec="white", mew=0.7, zorder=3.5)
+        ax.plot(*scene.basemap.subway_m.T, "o", ms=5, mfc=SUBWAY, mec="white", mew=0.7, zorder=4.2)
     if scene.focus:
         _plot_focus(ax, scene.focus.shape, frame, inch_m)
 
@@ -159,7 +159,10 @@ def _plot_band(ax: Axes, scene: Scene, layer: MapLayer) -> None:
     if layer.marked is not None:
         smooth = gaussian_filter(np.abs(np.nan_to_num(layer.marked, nan=0.0)).astype(float), 1)
         marked = scene.basemap.region(smooth - 0.5) & scene.basemap.region(surface.inside_m)
-        ax.add_artist(PathPatch(_outline(marked), fill=False, ec=INK, lw=0.7, zorder=0.7))
+        dashes = (0, (4, 1.5))  # unlike a focus's outline
+        ax.add_artist(
+            PathPatch(_outline(marked), fill=False, ec=INK, lw=0.9, ls=dashes, zorder=0.7)
+        )
 
 
 def _plot_areas(ax: Axes, layer: MapLayer, shapes: Sequence[Geometry]) -> None:
@@ -193,7 +196,7 @@ def _plot_focus(ax: Axes, shape: Geometry, frame: Frame, inch_m: float) -> None:
     shape = shapely.simplify(shape, inch_m / 300)
     rest = shapely.box(*frame.bounds_m).buffer(inch_m) - shape
     ax.add_artist(PathPatch(_outline(rest), fc="#ffffff70", lw=0, zorder=4))
-    width = 1.2 if frame.size_m.max() > 5 * inch_m else 0.7
+    width = 1.2 if is_close_up(frame, inch_m) else 0.7
     edge = PathPatch(_outline(shape), fill=False, ec=INK, lw=width, joinstyle="round", zorder=4)
     edge.set_path_effects([withStroke(linewidth=2 * width, foreground=HALO)])
     ax.add_artist(edge)
@@ -274,18 +277,15 @@ def _plot_scale_bar(ax: Axes, scene: Scene, frame: Frame, inch_m: float) -> Boun
         return float(scene.surface.shown[rows[1] : rows[0] + 1, columns[0] : columns[1] + 1].mean())
 
     corner = min(corners, key=hidden)
-    value, units = (length_m / 1000, "km") if length_m >= 1000 else (length_m, "m")
     bar = ScaleBar(
         1,
-        fixed_value=value,
-        fixed_units=units,
-        scale_formatter=lambda value, units: f"{value:g} {units}",
+        length_fraction=1.01 * length_m / frame.size_m[0],  # so that it adapts if the user zooms
         location=corner,
         scale_loc="top",
         width_fraction=0.018 * inch_m / frame.size_m[1],
         font_properties=font(6.8),
         color=INK,
-        frameon=bool(scene.tiles) or hidden(corner) > 0.3,
+        frameon=bool(scene.tiles or scene.focus or scene.overlays) or hidden(corner) > 0.3,
         box_alpha=0.7,
         pad=0.3,
         border_pad=0.6,

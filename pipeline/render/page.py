@@ -208,7 +208,10 @@ class Page(Figure):
     def finish_with_footer(self, top: float, width: float, remark: str) -> Figure:
         scene, y = self.scene, top + 0.15
         self.rule(top + 0.08, width)
-        for sentences in ([remark, *scene.surface.notes], [scene.totals, *scene.credits]):
+        for sentences in (
+            [remark, scene.averaging, *scene.surface.notes],
+            [scene.totals, *scene.credits],
+        ):
             y = self.paragraph(MARGIN, y, _sentences(sentences), SMALL, width)
         return self.finish(width + 2 * MARGIN, y + MARGIN - 0.06)
 

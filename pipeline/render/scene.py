@@ -70,6 +70,10 @@ class Scene:
         return " in this hour" if hours == 1 else f" in these {hours:.3g} hours"
 
     @property
+    def averaging(self) -> str:
+        return f"Figures are the average of {self.days:,} days." if self.days > 1 else ""
+
+    @property
     def when(self) -> tuple[str, ...]:
         if not (window := self.window):
             return ()

@@ -170,11 +170,14 @@ def _write_list(
     for number, name, row in zip(numbers, _own_names(sites), rows, strict=True):
         page.line([MARGIN + 0.09], [y + 0.09], marker="o", ms=BADGE_POINTS - 1, mfc=SITE, mew=0)
         page.write(MARGIN + 0.09, y + 0.125, str(number), RANK, "center")
-        for right, column in zip(rights, columns, strict=True):
-            text = f"{row[column]:,.{int(abs(row[column]) < 100)}f}".replace("-", "−")
-            page.write(right, y + 0.128, text if pd.notna(row[column]) else "", FIGURES, "right")
+        figures = [f"{row[column]:,.{int(abs(row[column]) < 100)}f}" for column in columns]
+        for right, text in zip(rights, figures, strict=True):
+            page.write(
+                right, y + 0.128, text.replace("-", "−").replace("nan", ""), FIGURES, "right"
+            )
+        room = rights[0] - FIGURES.width(figures[0]) - MARGIN - 0.32
         name = name or f"Near {row.get('nearest_station') or 'a station'}"
-        end = page.paragraph(MARGIN + 0.24, y + 0.028, name, NAME, rights[0] - MARGIN - 0.55, 2)
+        end = page.paragraph(MARGIN + 0.24, y + 0.028, name, NAME, room, 2)
         y = max(end + 0.035, y + 0.185)
     return y + 0.05
 
