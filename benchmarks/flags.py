@@ -3,7 +3,15 @@
 import pandas as pd
 
 from benchmarks import inputs
-from tests.analysis.march import comparer, flags, read_rides, thinned, with_outage, with_surge
+from tests.analysis.march import (
+    comparer,
+    flags,
+    marked_as_different,
+    read_rides,
+    thinned,
+    with_outage,
+    with_surge,
+)
 
 DAYS = [f"2024-03-{day:02}" for day in (8, 11, 18, 19, 20, 21, 22)]
 SIZES = {"3–6": (3, 6), "6–12": (6, 12), "12–25": (12, 25), "25–50": (25, 50), "50+": (50, 999)}
@@ -29,3 +37,7 @@ def main():
         print(f"| {label} |", *(f"{rates[size, is_outage]:.0%} |" for size in SIZES))
     print(f"\nUntouched days flag {min(shares):.2%} to {max(shares):.2%} of stations.")
     print(f"New flags after halving the rides, over all {len(DAYS)} days: {new}.")
+    real = [marked_as_different(rides, day) for day in DAYS]
+    shuffled = [marked_as_different(rides, day, seed) for day in DAYS for seed in range(3)]
+    print(f"Casual riders stand out on {min(real):.1%} to {max(real):.1%} of the map.")
+    print(f"With labels shuffled, {len(shuffled)} times, at most {max(shuffled):.2%} is marked.")

@@ -19,7 +19,9 @@ from pipeline.geo.projection import Projection
 
 OUTSIDE = "Outside every area"
 _COUNTS = ["count", "returns", "departures"]
-_LEAST_RESIDENTS = 100  # with fewer, as in a park, a rate per resident means nothing
+# In a park or an airport, a rate per resident means nothing.
+_LEAST_RESIDENTS = 100
+_LEAST_DENSITY = 0.02  # of the median area's
 _SLIVER = 0.05  # of an area: two files seldom draw one border alike
 _LEAST_WITH_DOCKS = 0.8  # of an area's stations, for its docks to be added up
 _ABROAD_M = 500  # a station further than this from every borough is not in New York
@@ -72,7 +74,8 @@ def area_table(
     on_foot = _area_within(land, walk) / land.area
     living = _living(areas, homes, everywhere.geometry, walk_m, surface.grid.projection)
     residents = areas.get("residents", living["residents"]).round()
-    thousands = residents.where(residents >= _LEAST_RESIDENTS) / 1000
+    density = residents.where(residents >= _LEAST_RESIDENTS) / land.area
+    thousands = residents.where(density >= _LEAST_DENSITY * density.median()) / 1000
     near_home = (living["near"] / living["residents"]).fillna(on_foot).where(residents > 0)
     table = areas[["area", "geometry"]].join(totals[[*_COUNTS, "stations"]], how="right")
     table = table.fillna({"area": OUTSIDE}).assign(

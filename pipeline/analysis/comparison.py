@@ -128,10 +128,10 @@ def _change(table: pd.DataFrame, found: Verdicts, surface: Surface) -> Floats | 
     pairs = both.assign(first=both["count"], second=usual.mean / usual.weight, odds=usual.weight)
     if not (shares := fit_share(pairs, grid, dispersion=GROUPING)):
         return None
-    # Ground has a baseline if one of those stations is about as near to it as any station.
+    # Ground has a baseline if one of those is two spacings off, or about as near as any station.
     tree = KDTree(grid.projection.to_metres(*both[["longitude", "latitude"]].to_numpy().T))
     distance_m = tree.query(grid.centres_m)[0].reshape(grid.shape)
-    is_known = distance_m <= surface.station_distance_m + surface.spacing_m
+    is_known = distance_m - surface.spacing_m <= surface.station_distance_m.clip(surface.spacing_m)
     return np.where(is_known, shares.log_ratio, np.nan)
 
 

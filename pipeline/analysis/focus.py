@@ -134,6 +134,8 @@ def _drawn(source: LayerSource, projection: Projection) -> tuple[str, Geometry]:
     """Named by its `name` property if all features agree, and otherwise after its file."""
     layer = read_layer(source, projection)
     names = layer.filter(regex="(?i)^name$").stack().dropna().astype(str).str.strip().unique()
-    file = Path(source).stem.replace("_", " ") if isinstance(source, str | Path) else "the focus"
+    file = (
+        Path(source).stem.replace("_", " ") if isinstance(source, str | Path) else "the chosen area"
+    )
     name = names[0] if len(names) == 1 and names[0] else file
     return name, polygons_of(layer, "focus", source).union_all()

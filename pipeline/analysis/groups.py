@@ -116,8 +116,8 @@ def _named(group: Group) -> tuple[str, tuple[str, ...]]:
 
 def _label(by: GroupedBy, name: str) -> str:
     if by == "days":
-        days = dict(zip(_WEEK, map("{}s".format, day_name), strict=True))
-        return "rides on " + " and ".join(days.get(word, word) for word in name.split("_"))
+        days = dict(zip(_WEEK, day_name, strict=True))
+        return " and ".join(days.get(word, word[:-1]) for word in name.split("_")) + " rides"
     return "members" if name == "member" else f"{name.replace('_', ' and ')} {by}"
 
 

@@ -8,10 +8,12 @@ from pipeline.analysis.comparison import compare
 from pipeline.counts.counting import count_window
 from pipeline.counts.window import Window
 from pipeline.ingest.trips import read_trips
+from pipeline.run import analyse
 
 _HEADINGS = {
     "datetime_start": "started_at",
     "datetime_end": "ended_at",
+    "rider_type": "member_casual",
     **{
         f"{theirs}_{end}": f"{end}_{ours}"
         for theirs, ours in (("station", "station_name"), ("lon", "lng"), ("lat", "lat"))
@@ -60,6 +62,18 @@ def comparer(rides):
         return compare(trips, counts, (), 5, surface)
 
     return on
+
+
+def marked_as_different(rides, day, seed=None):
+    """The share of a morning's map where casual riders stand out; a seed shuffles the labels."""
+    rides = rides[rides.started_at.dt.normalize() == day]
+    if seed is not None:
+        labels = rides.member_casual.sample(frac=1, random_state=seed)
+        rides = rides.assign(member_casual=labels.to_numpy())
+    window = {"date": day, "start": "08:00", "end": "12:00"}
+    config = {"window": window, "compare": {"riders": ["casual", "member"]}, "map": {"cells": 9000}}
+    result = analyse(config, trips=rides)
+    return (result.groups.differs[result.surface.shown] != 0).mean()
 
 
 def flags(comparison):

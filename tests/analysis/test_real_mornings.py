@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 import pipeline
-from tests.analysis.march import comparer, flags, read_rides, thinned, with_outage, with_surge
+from tests.analysis.march import (
+    comparer,
+    flags,
+    marked_as_different,
+    read_rides,
+    thinned,
+    with_outage,
+    with_surge,
+)
 
 DAY = "2024-03-20"
 
@@ -65,3 +73,8 @@ def test_a_district_that_doubles_shows_on_the_change_map(rides, surface):
     distance_m = np.hypot(*(surface.grid.centres_m - surface.grid.projection.to_metres(*centre)).T)
     assert np.exp(change[distance_m < 500].mean()) == pytest.approx(2, rel=0.2)
     assert abs(np.nanmedian(change[distance_m > 3000])) < 0.15
+
+
+def test_casual_riders_stand_out_until_their_labels_are_shuffled(rides):
+    assert marked_as_different(rides, "2024-03-24") > 0.02
+    assert marked_as_different(rides, "2024-03-24", seed=0) < 0.01
