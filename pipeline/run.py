@@ -23,7 +23,7 @@ from pipeline.demand.points import Points
 from pipeline.demand.residents import load_residents
 from pipeline.demand.sites import score_sites
 from pipeline.errors import ConfigError
-from pipeline.fitted import FittedWindow, fit_config, fit_window, trips_of  # noqa: F401
+from pipeline.fitted import FittedWindow, fit_config
 from pipeline.outputs import PLAN_OUTPUTS, SITE_OUTPUTS, write_outputs
 from pipeline.planning.calibration import Calibration, calibrate
 from pipeline.planning.closures import find_closures
@@ -188,7 +188,3 @@ def _residents(mapped: MappedWindow) -> GeoDataFrame | None:
         if own
         else load_residents(None, projection)
     )
-
-
-def analyse_window(*arguments: Any) -> Result:
-    return analyse_fitted(fit_window(*arguments))
