@@ -1,6 +1,6 @@
 """How far riders walk, from the closures in the user's own trips or else from New York's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import product
 from typing import Any
@@ -28,10 +28,15 @@ WALKINGS = tuple(Walking(float(walk), decay) for decay, walk in product(_DECAYS_
 
 @dataclass(frozen=True)
 class Calibration:
-    """The best fit, and a 90% interval for its walk."""
+    """The best fit, and a 90% interval for its walk.
+
+    Among close stations the model diverts nearly every ride, whatever the walk. Closures cannot
+    show as much: neighbours may pick up less than it says, by a share of up to `shortfall`.
+    """
 
     best: Walking
     walk_interval_m: tuple[float, float]
+    shortfall: float
     closures: int = 0  # that the user's trips hold
     is_local: bool = False
 
@@ -57,11 +62,12 @@ class Calibration:
             "closures": self.closures,
             **asdict(self.best),
             "walk_interval_m": list(self.walk_interval_m),
+            "shortfall": self.shortfall,
         }
 
 
 # As fitted to March 2024, with the interval made wider for use elsewhere.
-NEW_YORK = Calibration(Walking(375.0, 50.0), (275.0, 475.0))
+NEW_YORK = Calibration(Walking(375.0, 50.0), (275.0, 475.0), shortfall=0.2)
 
 
 def calibrate(closures: Sequence[Closure], water: shapely.Geometry) -> Calibration:
@@ -71,14 +77,21 @@ def calibrate(closures: Sequence[Closure], water: shapely.Geometry) -> Calibrati
         return replace(NEW_YORK, closures=count)
     largest = sorted(closures, key=lambda closure: -closure.lost.sum())[:_MOST_CLOSURES]
     gains = predicted_gains(largest, water)
-    misfits = pd.DataFrame(map(misfit, largest, gains), [closure.group for closure in largest])
-    by_group = misfits.groupby(level=0).sum().to_numpy()
+    groups = [closure.group for closure in largest]
+
+    def summed(values: Iterable[Any]) -> Floats:
+        return np.asarray(pd.DataFrame(values, groups).groupby(level=0).sum())
+
+    by_group = summed(map(misfit, largest, gains))
     weights = np.random.default_rng(0).dirichlet(np.ones(len(by_group)), _RESAMPLES)
-    best = WALKINGS[by_group.sum(axis=0).argmin()]
-    walks_m = [WALKINGS[fit].walk_m for fit in (weights @ by_group).argmin(axis=1)]
+    best = WALKINGS[fit := by_group.sum(axis=0).argmin()]
+    walks_m = [WALKINGS[each].walk_m for each in (weights @ by_group).argmin(axis=1)]
     low_m, high_m = np.quantile(walks_m, [0.05, 0.95]).tolist()
     interval_m = min(low_m, best.walk_m) - _STEP_M / 2, max(high_m, best.walk_m) + _STEP_M / 2
-    return Calibration(best, interval_m, count, is_local=True)
+    seen = weights @ summed((closure.seen - closure.usual).sum() for closure in largest)
+    predicted = weights @ summed(gain[fit].sum() for gain in gains)
+    shortfall = float(np.clip(1 - np.quantile(seen / predicted, 0.05), 0, 1).round(2))
+    return Calibration(best, interval_m, shortfall, count, is_local=True)
 
 
 def predicted_gains(closures: Sequence[Closure], water: shapely.Geometry) -> list[Floats]:

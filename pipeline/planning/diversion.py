@@ -117,7 +117,8 @@ def split_rides(
         share[is_near] = catchments.gains(np.arange(is_near.sum()))
         return share.clip(1e-9, 1 - 1e-9)
 
-    shares = np.array([new_share(walking) for walking in calibration.walkings])
+    best, *ends = map(new_share, calibration.walkings)
+    shares = np.array([best, *ends, best + min(calibration.shortfall, 0.99) * (1 - best)])
     parts = _share_of(sites, "new_rides", shares) | _share_of(sites, "diverted_rides", 1 - shares)
     return beside(sites, pd.DataFrame(parts, sites.index).round(3))
 

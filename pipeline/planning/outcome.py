@@ -26,12 +26,21 @@ def plan_outcome(
         Catchments(model.network.xy_m, xy_m, alone, walking, water)
         for walking in calibration.walkings
     ]
-    splits = [each.open_all() for each in catchments]
+    best, least, most = (each.open_all() for each in catchments)
+    splits = [best, _at_least(least, best, calibration.shortfall), most]
     draws = model.sample_rides(xy_m, sites["capacity"].to_numpy(), draws=_DRAWS, seed=seed)
     rides = _with_intervals(splits, draws / np.maximum(alone, 1e-9)).assign(expected_alone=alone)
     had = model.stations["rate"].to_numpy(float)
     taken = catchments[0].losses(rides["diverted_rides"].to_numpy(), had)
     return rides.round(3), _neighbours(model.stations, taken)
+
+
+def _at_least(least: pd.DataFrame, best: pd.DataFrame, shortfall: float) -> pd.DataFrame:
+    """The least diversion that either the shortest walk or the shortfall allows."""
+    spared = shortfall * best["diverted_rides"]
+    floor = best[["new_rides", "gain"]].add(spared, axis=0)
+    raised = least.assign(**np.maximum(least[floor.columns], floor))
+    return raised.assign(diverted_rides=(raised["expected"] - raised["new_rides"]).clip(0))
 
 
 def _with_intervals(splits: list[pd.DataFrame], luck: Floats) -> pd.DataFrame:

@@ -93,7 +93,7 @@ def _chart(sites: pd.DataFrame, column: str) -> str:
     ax.grid(axis="y", color=RULE, lw=0.5)
     ax.tick_params(length=0, labelcolor=MUTED)
     for label in (*ax.get_xticklabels(), *ax.get_yticklabels()):
-        label.set_fontproperties(font(9))
+        label.set(font=font(9))
     svg = BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64(svg.getvalue())}"

@@ -83,6 +83,7 @@ def test_a_wet_day_a_renaming_and_too_few_days_are_no_closures():
 def test_the_diverted_share_is_recovered_from_closures(town):
     calibration = calibrate(find_closures(town.daily(24, days=20), PROJECTION), DRY)
     assert calibration.is_local and "closures in these trips" in calibration.note
+    assert calibration.shortfall < 0.3
     sites_m = town.sites_m()
     best, least, most = (1 - new_share(town.stations_m, sites_m, w) for w in calibration.walkings)
     assert best.mean() == pytest.approx(town.diverted_share(sites_m).mean(), abs=0.1)

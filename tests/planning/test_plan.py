@@ -108,6 +108,7 @@ def test_infill_is_mostly_diverted_and_a_far_site_is_all_new(model, geography):
     sites = split_rides(score_sites(model, offered), model, NEW_YORK, geography.water)
     share = sites.new_rides / sites.expected
     assert share[0] < 0.15 and 0.3 < share[1] < 0.9 and sites.diverted_rides[2] == 0
+    assert sites.new_rides_p95[0] > NEW_YORK.shortfall * sites.diverted_rides[0]
     assert (sites.input_new_rides == "mine").all() and sites.new_rides.notna().all()
     for name in "new_rides", "diverted_rides":
         assert sites[name].between(sites[f"{name}_p05"], sites[f"{name}_p95"]).all()
