@@ -125,8 +125,9 @@ def _split_by_place(docks: pd.DataFrame) -> pd.Series:
     columns = ["spelling", "name_key", "fixes", "departures", "returns"]
     docks = docks[columns].assign(family=family, rank=np.arange(len(docks)), **positions)
     founders = docks[_shows_a_place(docks)]
-    spot = founders[_POSITION].mul(2000).round().assign(family=founders["family"])  # of 50 m
-    founders = founders[~spot.duplicated()]
+    first = founders.groupby("family")[_POSITION].transform("first")
+    is_apart = distance_m(founders, first) > _SAME_STATION_M[0]
+    founders = founders[is_apart | ~founders.duplicated("family")]
     founders = founders[founders.duplicated("family", keep=False)]
     if founders.empty:
         return leader
