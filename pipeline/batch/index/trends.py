@@ -24,7 +24,7 @@ LIKE_PERIOD = {
     "week": "the week before",
     "month": "the month before",
 }
-_MOST_MARKERS, _MARGIN_PT = 70, 50
+_MOST_MARKERS, _MARGIN_PT = 70, 58
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "font.size": 12,

@@ -5,6 +5,8 @@ const SAME_SPOT = 0.001; // degrees, about 100 m
 const wordsOf = (text) =>
   text.normalize("NFD").toLowerCase().replace(/\p{M}|(?<=\d)(st|nd|rd|th)\b/gu, "").match(/[\p{L}\p{N}]+/gu) ?? [];
 
+const nameAndId = ({ id, name }) => (id === name ? [name] : [name, " ", element("small", {}, id)]);
+
 let everyStation;
 async function loadHistory() {
   const months = await Promise.all(data.history.map(load));
@@ -73,7 +75,7 @@ async function showStation(id) {
   if (!station) return;
   const counted = historyOf(station, months), windows = [...data.windows.keys()];
   const periods = data.periods.filter(([period]) => reportsByPeriod.has(period)).reverse();
-  byId("station-name").replaceChildren(station.name, " ", element("small", {}, station.id));
+  byId("station-name").replaceChildren(...nameAndId(station));
   byId("station-charts").replaceChildren(...windows.map((series) => historyChart(counted, series)));
   byId("station-counts").replaceChildren(
     ...periods.map(([period, label]) => row([label], ...windows.map((series) => historyCell(reportIn(period, series), counted)))));
@@ -96,7 +98,7 @@ function startHistory() {
   async function listMatches() {
     await loadHistory();
     const item = ({ id, name }) =>
-      element("li", {}, element("a", { href: `#${new URLSearchParams({ station: id })}` }, name, " ", element("small", {}, id)));
+      element("li", {}, element("a", { href: `#${new URLSearchParams({ station: id })}` }, ...nameAndId({ id, name })));
     list.replaceChildren(...stationsMatching(search.value).slice(0, MOST_MATCHES).map(item));
     if (search.value.trim() && !list.children.length) say("No station matches.");
   }
