@@ -13,7 +13,7 @@ from tests import towns
 HOSTILE = ["</script><img src=x onerror=alert(1)>", "=1+1", "$\\frac{ & $", "Café <!-- {{ 7*7 }}"]
 CORNERS = ["W 17 St & 8 Ave", "W 14 St & 7 Ave", "W 7 St & 14 Ave", "W 21 St & 6 Ave", "Pier 4"]
 PIER, CLOSED, OPENED = 8, 20, 21
-DAYS = ["2024-05-13", "2024-05-14", "2024-05-15"]
+DAYS = ["2024-05-01", "2024-05-08", "2024-05-15"]
 HALVES = {"Westside": (-73.99, 40.64, -73.95, 40.70), "Eastside": (-73.95, 40.64, -73.91, 40.70)}
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import rasterio
+import rasterio.warp
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -72,8 +73,8 @@ def test_every_station_reads_its_own_row(page, out):
     stations = read(out, "stations")
     city.assert_reads_its_rows(page.evaluate(LOOK_UP, list(stations.index)), stations)
     with rasterio.open(out / "surface.tif") as raster:
-        pier = stations.loc[[f"S{city.PIER}"]]
-        xy = rasterio.warp.transform(4326, raster.crs, pier.longitude, pier.latitude)
+        pier = stations.loc[f"S{city.PIER}"]
+        xy = rasterio.warp.transform(4326, raster.crs, [pier.longitude], [pier.latitude])
         assert np.isnan(next(raster.sample(zip(*xy, strict=True)))[0])  # it does stand in water
 
 
@@ -158,27 +159,23 @@ def test_a_clicked_spot_matches_the_geotiff(page, out):
     assert checked >= 6
 
 
-@pytest.mark.parametrize(
-    ("typed", "name"),
-    [
-        ("7 Ave & W 14 St", "W 14 St & 7 Ave"),
-        ("14th avenue and west 7th street", "W 7 St & 14 Ave"),
-        ("W 21st St & 6th Ave", "W 21 St & 6 Ave"),
-        ("sixth av at 21", "W 21 St & 6 Ave"),
-        ("CAFE", HOSTILE[3]),
-        ("onerror", HOSTILE[0]),
-        ("s11", "Dock 11"),
-        ("park slope", "Park Slope"),
-        ("westsi", "Westside"),
-    ],
-)
-def test_search_knows_how_people_spell(page, typed, name):
-    find(page, typed)
-    expect(page.locator("#readout h3")).to_have_text(name)
+def test_search_knows_how_people_spell(page):
+    wanted = {
+        "7 Ave & W 14 St": "W 14 St & 7 Ave",
+        "14th avenue and west 7th street": "W 7 St & 14 Ave",
+        "W 21st St & 6th Ave": "W 21 St & 6 Ave",
+        "sixth av at 21": "W 21 St & 6 Ave",
+        "CAFE": HOSTILE[3],
+        "onerror": HOSTILE[0],
+        "s11": "Dock 11",
+        "williamsburg": "Williamsburg",
+        "westsi": "Westside",
+    }
+    assert [lines["h3"] for lines in page.evaluate(LOOK_UP, [*wanted])] == [*wanted.values()]
 
 
 def test_arrow_keys_enter_the_list_and_it_closes(page):
-    page.fill("#search", "W Ave")
+    page.fill("#search", "W St Ave")
     options = page.get_by_role("option")
     expect(options).to_have_count(4)
     for key in ("ArrowDown", "ArrowDown", "ArrowDown", "ArrowUp"):

@@ -77,7 +77,7 @@ def test_mailed_alone_it_still_gives_every_csv(visit, out, tmp_path):
 def test_the_comparison_names_the_total_and_the_like_for_like_change(page, out):
     trips = city.rides(city.brooklyn()).query("ended_at.dt.hour == 9")
     days = trips.groupby([trips["ended_at"].dt.day, "end_station_id"]).size().unstack(0)
-    total = days[15].sum() / days[[13, 14]].sum().mean()
+    total = days[15].sum() / days[[1, 8]].sum().mean()
     like_for_like = json.loads((out / "manifest.json").read_text())["comparison"][
         "like_for_like_ratio"
     ]

@@ -20,13 +20,15 @@ const searchable = remembered(({ name, id = "" }) => {
   return { exact: [plain(name), plain(id)], words, phrase: ` ${words.join(" ")} `, all: [...spelled, ...words, ...wordsOf(id)] };
 });
 
-// Every word must be there, in any order. A number must be whole, so 7 is not 17, unless it is still being typed.
+// Every word must be there, in any order. 7 is never 17, and is 71 only while it is being typed.
+// Longer words, and those of other scripts, may lie inside a compound.
 function merit(target, typed, words) {
   const { exact, all, phrase, words: own } = searchable(target);
   if (exact.includes(typed)) return 1000;
   const isWhole = (word) => all.includes(shortForm(word));
   const isPart = (word, at) =>
-    all.some((other) => (isNaN(word) ? other.includes(word) : at === words.length - 1 && other.startsWith(word)));
+    (isNaN(word) || at === words.length - 1) &&
+    all.some((other) => other.startsWith(word) || (isNaN(word) && !/^[a-z]{1,3}$/.test(word) && other.includes(word)));
   if (!words.length || !words.every((word, at) => isWhole(word) || isPart(word, at))) return 0;
   const short = words.map(shortForm);
   const pairs = short.slice(1).filter((word, at) => phrase.includes(` ${short[at]} ${word} `)).length;
