@@ -84,7 +84,7 @@ def rides_scale(
         low, high = _round_down(least) if least >= 2 else 0, _round_up(max(most, least * 1.01, 1))
     # A diverging palette has its neutral colour in the middle, and so must zero be.
     ends = (-max(-low, high), max(-low, high)) if scale.signed else (max(low, 0), high)
-    often_below_one = bool(np.quantile(np.abs(values), 0.25) < scale.from_rides(np.ones(1))[0])
+    often_below_one = bool(np.quantile(np.abs(values), 0.03) < scale.from_rides(np.ones(1))[0])
     candidates = _round_numbers(*ends, fractions=often_below_one and not scale.signed)
     rides = _spread(ends, candidates, scale.from_rides, gap)
     labels = [number(tick, scale.signed) for tick in rides]

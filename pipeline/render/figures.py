@@ -103,7 +103,7 @@ def draw_hourly(scene: Scene, bands: Mapping[str, Floats]) -> Figure:
             MapLayer(label, label, "", band, colours),
         )
         page.write(x, top + CAPTION - 0.08, label, LABEL)
-        bottom = page.map(x, top + CAPTION, inch_m, layer, stars=False)
+        bottom = page.map(x, top + CAPTION, inch_m, layer, stars=False, names=index == 0)
     bottom = page.level_bar(MARGIN, bottom + 0.12, layer, 2 * NARROWEST)
     remark = f"Every hour has the same colour scale. {_blank(scene)}"
     return page.finish_with_footer(bottom, width, remark)

@@ -91,8 +91,13 @@ def font(points: float, face: str = "Regular", text: str = "") -> dict[str, Any]
 
 
 def printable(text: str) -> str:
-    """The text on one line, or nothing if it would come out as boxes."""
-    text = " ".join(text.split())
+    """The text on one line, less any emoji that no font has; or nothing, if it has such letters."""
+    kept = (
+        c
+        for c in text
+        if c.isalnum() or c.isspace() or (c.isprintable() and _font_file(c, "Regular"))
+    )
+    text = " ".join("".join(kept).split())
     if _font_file(text, "Regular"):
         return text
     _warn_of_missing_font()

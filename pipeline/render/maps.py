@@ -63,9 +63,13 @@ def plot_layer(
     inch_m: float | None = None,
     *,
     stars: bool = True,
+    names: bool = True,
     pins: tuple[Pin, ...] = (),
 ) -> None:
-    """`inch_m`, the metres to a printed inch, sizes the symbols. The caller draws the `pins`."""
+    """`inch_m`, the metres to a printed inch, sizes the symbols. The caller draws the `pins`.
+
+    Without `names` there is no scale bar either, as for a map that repeats the one before it.
+    """
     frame = frame or Frame("", scene.surface.grid.bounds_m)
     inch_m = inch_m or float((frame.size_m / ax.bbox.size).max() * ax.figure.dpi)
     west, south, east, north = frame.bounds_m
@@ -94,11 +98,11 @@ def plot_layer(
         _plot_focus(ax, scene.focus.shape, frame, inch_m)
 
     taken, has_dots = [], not layer.is_surface and spacing_points < 8
-    if frame not in scene.basemap.frames[1:]:  # those share the first one's scale
+    if names and frame not in scene.basemap.frames[1:]:  # those share the first one's scale
         taken.append(_plot_scale_bar(ax, scene, frame, inch_m))
     if frame.name or scene.simulated:
         taken.append(_plot_corner(ax, scene, frame, inch_m))
-    for name in place_names(scene.basemap, frame, inch_m, tuple(taken), pins):
+    for name in place_names(scene.basemap, frame, inch_m, tuple(taken), pins) if names else ():
         if not (has_dots and name.kind == "neighbourhood"):  # which would hide too many
             _plot_name(ax, scene, layer, name)
 

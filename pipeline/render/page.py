@@ -117,13 +117,20 @@ class Page(Figure):
         self.line([MARGIN, MARGIN + width], [y, y], color=RULE, lw=0.6)
 
     def map(
-        self, left: float, top: float, inch_m: float, layer: MapLayer, stars: bool = True
+        self,
+        left: float,
+        top: float,
+        inch_m: float,
+        layer: MapLayer,
+        *,
+        stars: bool = True,
+        names: bool = True,
     ) -> float:
         """Axes for each of the scene's frames, all at one scale."""
         for frame in self.scene.basemap.frames:
             x, y = left + frame.left_m / inch_m, top + frame.top_m / inch_m
             ax = self.axes_at(x, y, *frame.size_m / inch_m)
-            plot_layer(ax, self.scene, layer, frame, inch_m, stars=stars)
+            plot_layer(ax, self.scene, layer, frame, inch_m, stars=stars, names=names)
         return float(top + self.scene.basemap.size_m[1] / inch_m)
 
     def upright_bar(self, top: float, layer: MapLayer, length: float) -> float:

@@ -34,7 +34,7 @@ def test_a_fixed_range_says_which_ends_are_passed():
 
 def test_a_legend_has_ticks_below_one_where_many_values_lie_there():
     assert "0.5" in rides_scale(LOG, np.log1p([0.2, 0.4, 0.7, 50]), "").labels
-    assert "0.5" not in rides_scale(LOG, np.log1p([0.2, 6, 9, 20, 50]), "").labels
+    assert "0.5" not in rides_scale(LOG, np.log1p([0.2, *range(2, 50)]), "").labels
 
 
 def test_a_lopsided_range_keeps_zero_neutral():

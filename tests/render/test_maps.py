@@ -166,12 +166,18 @@ def test_plotting_an_unknown_band_lists_the_known_ones(scene):
 
 @pytest.mark.filterwarnings("error")
 def test_a_name_that_no_font_can_draw_is_left_off(caplog):
+    if lettering._font_file("\U00014400", "Regular"):
+        pytest.skip("a font has even this script")
     lettering._warn_of_missing_font.cache_clear()
-    unassigned = "\u0378"
-    figure = draw(make_scene(CHICAGO, names=unassigned + " Dock {}", title=unassigned))
+    hieroglyph = "\U00014400"  # Anatolian
+    figure = draw(make_scene(CHICAGO, names=hieroglyph + " Dock {}", title=hieroglyph))
     pixels(figure)
-    assert unassigned not in words(figure) and "Dock" not in words(figure)
+    assert hieroglyph not in words(figure) and "Dock" not in words(figure)
     assert caplog.text.count("no installed font") == 1
+
+
+def test_a_symbol_that_no_font_has_does_not_cost_the_words_around_it():
+    assert lettering.printable("Morning \u0378\x1b peak\n2024") == "Morning peak 2024"
 
 
 def test_arabic_runs_from_right_to_left():
