@@ -103,7 +103,7 @@ def _named(
     boroughs = shipped_layer("borough", projection).set_index("name").geometry
     own = GeoSeries() if areas is None else areas.set_index("area").geometry
     for name in _matches(wanted, own):
-        return name, own[name]
+        return f"area {name}" if name.isdigit() else name, own[name]
     for name in _matches(wanted, boroughs):
         return name, _with_piers(boroughs, name, stations.geometry)
     known = [*own.index, *boroughs.index]

@@ -76,5 +76,5 @@ def test_a_district_that_doubles_shows_on_the_change_map(rides, surface):
 
 
 def test_casual_riders_stand_out_until_their_labels_are_shuffled(rides):
-    assert marked_as_different(rides, "2024-03-24") > 0.02
-    assert marked_as_different(rides, "2024-03-24", seed=0) < 0.01
+    assert marked_as_different(rides, "2024-03-19") > 0.02
+    assert marked_as_different(rides, "2024-03-19", seed=0) < 0.01
