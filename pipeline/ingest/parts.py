@@ -29,7 +29,7 @@ from pipeline.ingest.station_table import is_station_header
 from pipeline.ingest.tables import MISSING, heading_key, to_numbers
 from pipeline.ingest.times import DAY_MS, DateOrder, Times
 
-THREADS = min(pa.cpu_count(), 4)
+THREADS = min(pa.cpu_count(), 3)  # each holds about 100 MB
 LABELS = 100_000  # a limit on the different station ids, names or types in one file
 MALFORMED, UNREADABLE = "wrong number of cells", "unreadable time"
 _BAD_SHARE = 0.01

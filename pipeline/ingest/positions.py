@@ -9,8 +9,14 @@ from pipeline.errors import DataError
 
 CELLS = 36_001 * 18_001  # squares of a hundredth of a degree: about 1 km
 _METRES_PER_DEGREE = 111_195
-# West, south, east and north of seas and ice where the Americas and Europe land when exchanged.
-_UNINHABITED = ((-90, -180, 90, -56), (-90, 79, 90, 180), (40, -10, 71, 19), (59.8, 19, 66, 25.1))
+# West, south, east and north of the ice and sea on which cities land when exchanged.
+_UNINHABITED = (
+    (-90, -180, 90, -56),  # the Americas
+    (-35, -56, 0, -34),  # Brazil
+    (-90, 79, 90, 180),  # east Asia and Australia
+    (40, -10, 71, 19),  # western Europe
+    (59.8, 19, 66, 25.1),  # Finland
+)
 
 
 def on_earth(longitude: Floats, latitude: Floats) -> tuple[Floats, Floats]:
