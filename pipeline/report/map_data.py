@@ -192,7 +192,7 @@ def _columns(table: pd.DataFrame, grid: Grid) -> dict[str, list[Any]]:
 
 
 def _areas(content: ReportContent, most_points: float) -> dict[str, list[Any]]:
-    """`span` is an area's longer side, and `number` its row in a choropleth's layer."""
+    """`span` is an area's longer side, `room` what its name may take, `number` its layers' row."""
     table, grid = content.tables.get("areas"), content.scene.surface.grid
     if table is None:
         return {"name": []}
@@ -203,6 +203,7 @@ def _areas(content: ReportContent, most_points: float) -> dict[str, list[Any]]:
         east_m=middles.x,
         north_m=middles.y,
         span=np.maximum(east - west, north - south).round(),
+        room=np.sqrt(areas.area).round(),
         number=np.arange(len(areas)),
         outline=outlines(areas.geometry, grid, most_points),
     )

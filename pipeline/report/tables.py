@@ -136,8 +136,10 @@ def _selections(content: ReportContent) -> Iterator[tuple[str, str, pd.DataFrame
         for name, kinds in _FLAG_KINDS.items():
             yield name, "comparison", flags[flags["kind"].isin(kinds)], _FLAGGED
     if content.groups:
-        rows = tables["groups"].sort_values("estimated_share", ascending=False, kind="stable")
-        yield "groups", "groups", rows, _groups(content.groups.names)
+        table, names = tables["groups"], content.groups.names
+        keys = {"is_marked": table["differs"] != "", "rides": table[list(names)].sum(axis=1)}
+        order = pd.DataFrame(keys).sort_values([*keys], ascending=False).index
+        yield "groups", "groups", table.loc[order], _groups(names)
     if "areas" in tables:
         yield "areas", "areas", tables["areas"], _areas(content)
     yield from ((name, name, tables[name], _PLAIN[name]) for name in _PLAIN if name in tables)
@@ -186,14 +188,14 @@ def _groups(names: Sequence[str]) -> list[Column]:
         _STATION,
         *(Column(name, words.sentence(name)) for name in names),
         Column("share", "Share seen", words.percent, "n wide"),
-        Column("estimated_share", "Estimated for the spot", words.percent),
+        Column("estimated_share", "Allowing for luck", words.percent),
         Column("differs", "Beyond doubt", str.capitalize, "kind wide"),
     ]
 
 
 def _areas(content: ReportContent) -> list[Column]:
     """Only the figures that the inputs allow. Residents, where known, stand in for land."""
-    table, walk = content.tables["areas"], f"within {content.walk_m:,.0f} m"
+    table, walk = content.tables["areas"], f"within {content.walk_m:,.0f}\N{NO-BREAK SPACE}m"
     by_land = [
         Column("per_station_day", f"Per station{content.scene.per_day}", words.rides, "n wide"),
         Column("land_km2", "Land, km²", "{:,.2f}".format, "n wide"),

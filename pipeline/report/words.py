@@ -16,8 +16,10 @@ _MOST_LISTED_DAYS = 12
 
 
 def texts(column: pd.Series, text: Callable[[Any], str]) -> list[str]:
-    pairs = zip(column.tolist(), column.notna().tolist(), strict=True)
-    return [text(item) if is_known else "" for item, is_known in pairs]
+    """A missing value is empty. Each distinct value is printed once."""
+    codes, items = column.factorize()
+    printed = [*map(text, items.tolist()), ""]
+    return [printed[code] for code in codes.tolist()]
 
 
 def short(text: str) -> str:

@@ -86,7 +86,8 @@ function drawMap(pen, view, layer, chosen) {
   if (layers[layer].of === "stations") drawDots(pen, view, layer, open);
   else if (layer !== "change" || gapPx(view) > 14) drawStars(pen, view, layer, open);
   if (layer === "change") drawFlags(pen, view, shown);
-  const taken = chosen && holds(view, chosen) ? [drawChosen(pen, view, chosen)] : [];
+  const taken = [[view.width - 62, view.height - 16, 54, 10], [60, 12, 54, 10]]; // the scale bar, and the corner
+  if (chosen && holds(view, chosen)) taken.push(drawChosen(pen, view, chosen));
   drawNames(pen, view, layer, namesFor(view, open).filter((label) => label.name !== chosen?.name), taken);
   drawScaleBar(pen, view);
   drawCorner(pen, view);
@@ -180,7 +181,7 @@ function namesFor(view, shown) {
   const isClose = gapPx(view) > CLOSE_PX, inView = names.filter((label) => holds(view, label));
   const ofKind = (...kinds) => inView.filter((label) => kinds.includes(label.kind));
   const places = tiles ? [] : ofKind("borough", "water", "neighbourhood", "locality");
-  const roomy = areas.filter((area) => area.span * view.scale > Math.min(6 * area.name.length, 90));
+  const roomy = areas.filter((area) => area.room * view.scale > clamp(5 * area.name.length, 60, 140));
   const busiest = shown.slice(0, isClose ? 150 : tiles || places.length > 2 ? 0 : view.width / 60);
   const labelled = (items, kind) => items.map(({ name, x, y }) => ({ name: name.slice(0, 32), x, y, kind, angle: 0 }));
   const details = gapPx(view) > 20 ? ofKind(!tiles && "subway", "overlay", "area", "line") : [];

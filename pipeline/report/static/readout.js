@@ -22,7 +22,7 @@ function spotFields(spot, layer) {
     ? { typical: valueAt(spot, "mean"), low: valueAt(spot, "p05"), high: valueAt(spot, "p95"), value: valueAt(spot, layer) }
     : {};
   return {
-    ...(around.length && { ...least(around, (area) => area.span) }),
+    ...(around.length && { ...least(around, (area) => area.room) }),
     ...estimates,
     name: spot.name ?? "This spot",
     nearest: nearest.name,
