@@ -27,7 +27,7 @@ _KERNEL = gp.matern(variance=0.12)
 _COLUMN_SCALE = 3.5  # standard deviations of a column, and
 _DISTANCE_SCALE_M = 7000  # metres, over which an effect changes
 _LANDMARKS, _LANDMARKS_A_COLUMN = (96, 400), 9
-_FULL_COLUMNS = 4  # past this many, the columns of the user's layers share their prior variance
+_FULL_COLUMNS = 4  # the prior variance, in columns, that the user's layers share equally
 
 
 def _capacity(places: Places) -> dict[str, Floats]:
@@ -149,17 +149,16 @@ class Covariates:
         cls, wanted: Sequence[Mapping[str, Any]], interactions: bool, network: Network
     ) -> "Covariates":
         sources = tuple(_source(one, network) for one in _distinct(wanted))
-        named = [
-            (f"{source.label}: {name}", values, source.is_built_in)
-            for source in sources
-            for name, values in source.columns(network.stations).items()
-        ]
-        table = np.reshape([values for _, values, _ in named], (len(named), len(network.xy_m))).T
-        built_in = np.array([flag for *_, flag in named], bool)
-        shared = np.sqrt(_FULL_COLUMNS / max((~built_in).sum(), _FULL_COLUMNS))
-        plain = cls(
-            sources, tuple(name for name, *_ in named), table, np.where(built_in, 1, shared)
-        )
+        layers = sum(not source.is_built_in for source in sources)
+        names, values, strengths = [], [], []
+        for source in sources:
+            columns = source.columns(network.stations)
+            rivals = 0 if source.is_built_in else layers * len(columns)
+            names += [f"{source.label}: {name}" for name in columns]
+            values += list(columns.values())
+            strengths += [np.sqrt(_FULL_COLUMNS / max(rivals, _FULL_COLUMNS))] * len(columns)
+        table = np.reshape(values, (len(names), len(network.xy_m))).T
+        plain = cls(sources, tuple(names), table, np.array(strengths))
         if not interactions:
             return plain
         return replace(plain, interactions=Interactions.of(plain._standard(table), network.xy_m))
