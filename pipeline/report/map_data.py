@@ -38,8 +38,8 @@ _LAYERS = (
     *AREA_LAYERS,
 )
 _GRID_BYTES = 1_500_000  # a default grid fits, even unmasked
-_MOST_STATIONS, _MOST_NAMES = 25_000, 4000
-_SHORE_POINTS, _AREA_POINTS, _OVERLAY_POINTS = 40_000, 30_000, 100_000
+_MOST_STATIONS, _MOST_AREAS, _MOST_NAMES = 25_000, 10_000, 4000
+_SHORE_POINTS, _AREA_POINTS, _OVERLAY_POINTS = 40_000, 50_000, 100_000
 _MARKED_POINTS = 10_000
 _PAINTED_SIDE = 500
 _NO_VALUE = 65535
@@ -57,6 +57,7 @@ def map_data(content: ReportContent, detail: float) -> dict[str, Any]:
     bands |= {name: content.layers[name].values for name in ("p05", "p95")}
     stations = station_readouts(content).head(round(_MOST_STATIONS * detail))
     names = _names(scene).head(round(_MOST_NAMES * detail))
+    focus = scene.focus.name if scene.focus else ""
     overlay_points = _OVERLAY_POINTS * detail / max(len(scene.overlays), 1)
     tiles = scene.tiles and picture_url(Image.fromarray(scene.tiles.image), 1400 * detail**0.5)
     return {
@@ -67,7 +68,7 @@ def map_data(content: ReportContent, detail: float) -> dict[str, Any]:
         "stations": _columns(stations, grid),
         "spacing": surface.spacing_m,
         "names": _columns(names, grid),
-        "areas": _areas(content, _AREA_POINTS * detail),
+        "areas": _areas(content, detail),
         "overlays": [_overlay(overlay, grid, overlay_points) for overlay in scene.overlays],
         "focus": scene.focus and outlines([scene.focus.shape], grid, _AREA_POINTS * detail)[0],
         "tiles": tiles,
@@ -84,9 +85,7 @@ def map_data(content: ReportContent, detail: float) -> dict[str, Any]:
         "systemShare": content.groups and content.groups.system_share,
         "simulated": scene.simulated,
         "caption": {
-            "system": " · ".join(
-                filter(None, [scene.system or scene.source, scene.focus and scene.focus.name])
-            ),
+            "system": " · ".join(filter(None, [scene.system or scene.source, focus])),
             "when": ", ".join(scene.when),
             "credits": scene.credits,
         },
@@ -191,12 +190,13 @@ def _columns(table: pd.DataFrame, grid: Grid) -> dict[str, list[Any]]:
     }
 
 
-def _areas(content: ReportContent, most_points: float) -> dict[str, list[Any]]:
+def _areas(content: ReportContent, detail: float) -> dict[str, list[Any]]:
     """`span` is an area's longer side, `room` what its name may take, `number` its layers' row."""
     table, grid = content.tables.get("areas"), content.scene.surface.grid
     if table is None:
         return {"name": []}
-    areas = table.dropna(subset="geometry").to_crs(grid.projection.epsg)
+    areas = table.dropna(subset="geometry").head(round(_MOST_AREAS * detail))
+    areas = areas.to_crs(grid.projection.epsg)
     west, south, east, north = areas.bounds.to_numpy().T
     middles = areas.representative_point()
     readouts = area_readouts(content, areas).assign(
@@ -205,7 +205,7 @@ def _areas(content: ReportContent, most_points: float) -> dict[str, list[Any]]:
         span=np.maximum(east - west, north - south).round(),
         room=np.sqrt(areas.area).round(),
         number=np.arange(len(areas)),
-        outline=outlines(areas.geometry, grid, most_points),
+        outline=outlines(areas.geometry, grid, _AREA_POINTS * detail),
     )
     return _columns(readouts, grid)
 

@@ -35,7 +35,7 @@ def station_readouts(content: ReportContent) -> pd.DataFrame:
         stations = pd.concat([stations, gone.assign(number=0, closed=1)], ignore_index=True)
 
     count = words.signed if scene.surface.scale.signed else words.whole
-    own = {
+    own: Fields = {
         "id": ("station_id", words.short),
         "name": ("name", words.short),
         "count": ("count", count),
