@@ -52,7 +52,7 @@ def write_overview(
     summary: BatchSummary,
     schedule: Schedule,
     measure: str,
-    title: str | None,
+    title: str,
     colour_range: tuple[float, float] | None,
 ) -> None:
     """The index, the table of all counts and the latest reports, where any is out of date."""

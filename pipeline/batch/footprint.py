@@ -6,17 +6,19 @@ from pathlib import Path
 import pandas as pd
 
 _CELLS_A_DEGREE = 100
-_MOST_RIDES = 0.95  # the rest may be strays, such as Jersey City's rides that end in Manhattan
+_MOST_RIDES = 0.999  # the rest may be strays
 _LEAST_STATIONS = 0.1  # a system may have grown tenfold between a report and the trips at hand
 
 
 def footprint(visits: pd.DataFrame, station_table: pd.DataFrame) -> list[int]:
-    """The cells, about 1 km wide, that hold most rides or, if rides have no positions, stations."""
+    """The cells, about 1 km wide, where rides start or, if rides have no positions, stations are.
+
+    Ends do not count, since Jersey City's rides may end in Manhattan.
+    """
     places = visits.dropna(subset="longitude")
     if places.empty:
-        places = station_table.dropna(subset="longitude").assign(returns=1, departures=0)
-    rides = (places["returns"] + places["departures"]).groupby(_cells(places)).sum()
-    rides = rides.sort_values(ascending=False)
+        places = station_table.dropna(subset="longitude").assign(departures=1)
+    rides = places["departures"].groupby(_cells(places)).sum().sort_values(ascending=False)
     return sorted(rides.index[rides.cumsum() - rides < _MOST_RIDES * rides.sum()].tolist())
 
 

@@ -57,12 +57,16 @@ class Entry:
 class Planner:
     as_of: date
     measure: Measure
+    focus: object
     overdue_days: int
     allow_missing_days: int
     settings: str  # a digest of all else that shapes a report
     days_read: Callable[[Window], Sequence[date]]  # the baseline's included
     inventory: Inventory | None  # None for simulated trips, which never run out
     unreadable: Mapping[TripFile, Failure]
+
+    def question(self, job: Job) -> Question:
+        return Question.of(job.window, self.measure, self.focus, self.inventory is None)
 
     def decide(self, entry: Entry) -> Entry:
         window, inventory = entry.job.window, self.inventory
@@ -83,7 +87,7 @@ class Planner:
         return self._covered(entry, entry.order, inventory) if entry.order and is_read else entry
 
     def _order(self, entry: Entry, files: Sequence[TripFile], inputs: str) -> Entry:
-        question = Question.of(entry.job.window, self.measure, self.inventory is None)
+        question = self.question(entry.job)
         recipe = Recipe(RESULTS_VERSION, digest([self.settings, question]), inputs)
         if not (why := entry.detail or _why_make(entry.report, recipe)):
             return entry

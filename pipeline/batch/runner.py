@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import date
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from pipeline.batch.folder import claimed, write_overview
@@ -16,7 +16,6 @@ from pipeline.batch.schedule import Job, Schedule, month_of
 from pipeline.batch.state import (
     COUNTS,
     STATE,
-    Question,
     periods_on_disk,
     read_report,
     settings_digest,
@@ -57,20 +56,23 @@ def _run(
     windows = {name: partial(_window_on, hours) for name, hours in _windows(config).items()}
     schedule = Schedule(settings.every, settings.first, settings.last, windows)
     output, simulated, due = config.output, _is_simulated(config), list(schedule.due(as_of))
+    days_of_window = cache(partial(days_read, config))
     with (
         nullcontext() if dry_run else claimed(output),
         start_workers(workers, scheduler, output / STATE) as pool,
     ):
         inventory, unreadable, outage = None, dict[TripFile, Failure](), None
         if not simulated:
-            inventory, unreadable, outage = _survey(config, due, pool, dry_run)
+            months = set(map(month_of, {day for job in due for day in days_of_window(job.window)}))
+            inventory, unreadable, outage = _survey(config, months, pool, dry_run)
         planner = Planner(
             as_of=as_of,
             measure=config.measure,
+            focus=config.focus,
             overdue_days=settings.overdue_days,
             allow_missing_days=settings.allow_missing_days,
             settings=_settings(config),
-            days_read=partial(days_read, config),
+            days_read=days_of_window,
             inventory=inventory,
             unreadable=unreadable,
         )
@@ -81,7 +83,7 @@ def _run(
         entries = _make(entries, config, pool)
         entries = _with_earlier(entries, schedule, output, find)
         summary = BatchSummary(as_of, output, entries, simulated, dry_run, outage)
-        write_overview(summary, schedule, config.measure, config.map.title, config.map.range)
+        write_overview(summary, schedule, config.measure, _title(config), config.map.range)
         record_end(output, summary.record(), summary.remarks)
     return summary
 
@@ -100,6 +102,13 @@ def _window_on(hours: Hours, days: Sequence[date]) -> Window:
         return window_of(hours, days)
     window = window_of(hours, (day for day in days if day not in hours.left_out))
     return replace(window, allow_missing_days=hours.allow_missing_days)
+
+
+def _title(config: Config) -> str:
+    noun = "net returns" if config.measure == "net" else config.measure
+    place = config.focus.stem if isinstance(config.focus, Path) else config.focus
+    every = config.schedule and config.schedule.every
+    return config.map.title or f"Bike {noun}{f' in {place}' if place else ''}, {every} by {every}"
 
 
 def _is_simulated(config: Config) -> bool:
@@ -123,7 +132,7 @@ def _finder(output: Path, planner: Planner) -> Callable[[Job], Entry]:
     def find(job: Job) -> Entry:
         if not (report := read_report(output / job.folder)):
             return Entry(job, None)
-        if report.question != Question.of(job.window, planner.measure, inventory is None):
+        if report.question != planner.question(job):
             return Entry(job, None, detail="config changed")
         inputs = report.recipe.inputs
         if inventory and inputs not in is_elsewhere:
@@ -139,20 +148,22 @@ def _finder(output: Path, planner: Planner) -> Callable[[Job], Entry]:
 
 
 def _survey(
-    config: Config, due: Sequence[Job], pool: Workers, dry_run: bool
+    config: Config, months: set[date], pool: Workers, dry_run: bool
 ) -> tuple[Inventory, dict[TripFile, Failure], PipelineError | None]:
-    """Fetch and parse each new file once, before any period asks for it."""
+    """Fetch and parse each new file once, before any period asks for it.
+
+    `months` says which to fetch from the bucket. A local file may hold any.
+    """
     reading = settings_digest(config.model_dump(include=_READING, exclude_defaults=True))
     download = Download(**config.download.model_dump())
     files, outage = find_trip_files(
         config.trips, reading, config.cache, download, config.input_files
     )
     inventory = Inventory.remembered(files, config.output)
-    months = {month_of(day) for job in due for day in days_read(config, job.window)}
     unread = [
         file
         for file in files
-        if due and file.stamp not in inventory.contents
+        if months and file.stamp not in inventory.contents
         if not isinstance(file.source, BucketMonth) or (file.source.month in months and not dry_run)
     ]
     if unread and not dry_run:

@@ -51,12 +51,13 @@ class Question(NamedTuple):
     riders: Sequence[str]
     bikes: Sequence[str]
     measure: str
+    focus: str  # an area's name or a file's, if there is one
     simulated: bool
 
     @classmethod
-    def of(cls, window: Window, measure: str, simulated: bool) -> Self:
+    def of(cls, window: Window, measure: str, focus: object, simulated: bool) -> Self:
         dates, riders, bikes = list(map(str, window.dates)), [*window.riders], [*window.bikes]
-        return cls(dates, window.hours_label, riders, bikes, measure, simulated)
+        return cls(dates, window.hours_label, riders, bikes, measure, _name(focus), simulated)
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ def read_report(folder: Path) -> StoredReport | None:
                 riders=config["window"]["riders"],
                 bikes=config["window"]["bikes"],
                 measure=window["measure"],
+                focus=_name(config.get("focus")),
                 simulated="simulated" in config["trips"],
             ),
             days=len(window["dates"]),
@@ -134,6 +136,10 @@ def content_digest(path: Path) -> str:
             return digest(sorted((m.filename, m.file_size, m.CRC) for m in archive.infolist()))
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def _name(focus: object) -> str:
+    return Path(str(focus or "")).name
 
 
 def _by_content(value: object) -> str:

@@ -155,6 +155,6 @@ def _write_thumbnail(colours: ColourScale, result: Result, folder: Path) -> None
 
 def _write_counts(order: Order, result: Result, folder: Path) -> None:
     """This report's rows of the table across periods."""
-    job, stations = order.job, result.counts.stations
+    job, stations = order.job, result.focus_counts.stations
     rows = stations.assign(period=str(job.period), window=job.name, source=result.trips.credit)
     write_csv(rows[list(COUNT_COLUMNS)].round(6), folder / COUNTS)

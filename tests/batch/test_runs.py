@@ -125,6 +125,23 @@ def test_a_period_is_read_from_its_own_files_and_the_rest_of_their_set(town):
     assert (entry.state, entry.exit_status) == ("failed", 65) and "lacks part 2" in entry.detail
 
 
+def test_with_a_focus_the_counts_are_its_own_and_stand_for_no_other(town):
+    march = town.publish("2024-03-01", "2024-03-09")
+    ring = [[-74.001, 40.719], [-73.992, 40.719], [-73.992, 40.74], [-74.001, 40.74]]
+    shape = {"type": "Polygon", "coordinates": [[*ring, ring[0]]]}
+    (town.folder / "West.geojson").write_text(json.dumps(shape))
+    town.schedule("2024-03-01", "2024-03-01")
+    town.settings["focus"] = "West.geojson"
+    (entry,) = town.run().entries
+    table = pd.read_csv(town.out / "counts.csv")
+    assert (len(table), table["count"].sum()) == (8, entry.report.rides)
+    assert "<h1>Bike returns in West," in (town.out / "index.html").read_text()
+    assert town.states() == ["current"]
+    march.unlink()
+    del town.settings["focus"]
+    assert town.states() == ["waiting"]
+
+
 def test_a_simulated_report_never_stands_in_for_a_real_one(town):
     town.schedule("2024-03-01", "2024-03-01")
     town.settings["trips"] = "simulated"

@@ -61,7 +61,7 @@ def write_index(
     schedule: Schedule,
     edition: str,
     measure: str,
-    title: str | None,
+    title: str,
     colour_range: tuple[float, float] | None,
     simulated: bool,
 ) -> None:
@@ -82,7 +82,7 @@ def write_index(
     script = "\n".join((Path(__file__).parent / "static" / s).read_text("utf-8") for s in _SCRIPTS)
     flagged = _flagged(reports)
     page = templates.get_template("index.html").render(
-        title=title or f"Bike {noun}, {every} by {every}",
+        title=title,
         noun=noun,
         every=every,
         edition=edition,
