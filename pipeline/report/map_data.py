@@ -57,6 +57,7 @@ def map_data(content: ReportContent, detail: float) -> dict[str, Any]:
     bands |= {name: content.layers[name].values for name in ("p05", "p95")}
     stations = station_readouts(content).head(round(_MOST_STATIONS * detail))
     names = _names(scene).head(round(_MOST_NAMES * detail))
+    has_stops = "subway" in set(names["kind"])
     focus = scene.focus.name if scene.focus else ""
     overlay_points = _OVERLAY_POINTS * detail / max(len(scene.overlays), 1)
     tiles = scene.tiles and picture_url(Image.fromarray(scene.tiles.image), 1400 * detail**0.5)
@@ -87,7 +88,7 @@ def map_data(content: ReportContent, detail: float) -> dict[str, Any]:
         "caption": {
             "system": " · ".join(filter(None, [scene.system or scene.source, focus])),
             "when": ", ".join(scene.when),
-            "credits": scene.credits,
+            "credits": list(dict.fromkeys([*scene.credits, *["Subway stops: MTA"] * has_stops])),
         },
     }
 

@@ -174,6 +174,16 @@ def test_search_knows_how_people_spell(page):
     assert [lines["h3"] for lines in page.evaluate(LOOK_UP, [*wanted])] == [*wanted.values()]
 
 
+def test_a_corner_with_no_station_offers_its_neighbours_and_goes_nowhere(page):
+    find(page, "4 Ave & W 21 St")
+    expect(page.locator("#matches li")).to_have_text(
+        ["Nothing matches. Close to it:", "W 21 St & 6 AveS7"]
+    )
+    expect(page.locator("#readout h3")).to_be_hidden()
+    find(page, "W 17 St & 4 Ave")  # its id is S4
+    expect(page.locator("#matches")).to_have_text("Nothing matches.")
+
+
 def test_arrow_keys_enter_the_list_and_it_closes(page):
     page.fill("#search", "W St Ave")
     options = page.get_by_role("option")

@@ -173,6 +173,18 @@ function savePicture() {
   });
 }
 
+// A place may have several spots for its name: the first that is painted stands for it.
+function searchTargets() {
+  const places = new Map();
+  for (const { name, kind, x, y } of names.filter((label) => label.kind !== "water" && label.kind !== "line")) {
+    if (places.has(name) && isShown(cellAt(places.get(name)))) continue;
+    places.set(name, { name, x, y, hint: kind === "subway" ? kind : "place", span: kind === "borough" ? 8000 : 1500 });
+  }
+  for (const station of stations) station.hint = station.closed ? `${station.id}, closed` : station.id;
+  for (const area of areas) area.hint = "area";
+  return [...areas, ...stations, ...places.values()].filter((target) => target.id || target.outline || cellAt(target) >= 0);
+}
+
 function startExplorer() {
   const keys = {
     ArrowLeft: () => panBy(-60, 0), ArrowRight: () => panBy(60, 0), ArrowUp: () => panBy(0, -60), ArrowDown: () => panBy(0, 60),
@@ -187,16 +199,7 @@ function startExplorer() {
   listenToPointers();
   listenToLinks();
 
-  for (const station of stations) station.hint = station.closed ? `${station.id}, closed` : station.id;
-  const places = names.filter(({ kind }) => kind !== "water" && kind !== "line");
-  const firsts = new Map(places.reverse().map((place) => [place.name, place]));
-  const targets = [
-    ...areas.map((area) => Object.assign(area, { hint: "area" })),
-    ...stations,
-    ...[...firsts.values()].reverse()
-      .map(({ name, kind, x, y }) => ({ name, x, y, hint: kind === "subway" ? kind : "place", span: kind === "borough" ? 8000 : 1500 })),
-  ];
-  startSearch(targets, (chosen) => {
+  startSearch(searchTargets(), (chosen) => {
     change({ chosen, centre: closeTo(chosen) });
     reveal();
   });

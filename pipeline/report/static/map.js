@@ -107,7 +107,8 @@ function drawGround(pen, view, layer, chosen) {
     paint(pen, shape(area.outline), `rgb(${rgb(layer, layers[layer].levels[area.number])})`);
   }
   pen.globalAlpha = 1;
-  for (const area of areas) paint(pen, shape(area.outline), null, "#1c232b66", (isClose ? 1 : 0.4) * pixel);
+  const borders = isClose ? [["#ffffff66", 2.4], ["#1c232b99", 1]] : [["#1c232b66", 0.4]];
+  for (const [ink, width] of borders) for (const area of areas) paint(pen, shape(area.outline), null, ink, width * pixel);
   if (data.masked || !isSurface(layer)) paint(pen, water, data.ink.water, data.ink.shore, 0.5 * pixel);
   else paint(pen, water, null, "#ffffffa0", 0.8 * pixel);
   for (const overlay of data.overlays) drawOverlay(pen, overlay, pixel * (isClose ? 1 : 0.5));
