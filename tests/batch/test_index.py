@@ -195,17 +195,27 @@ def test_the_main_things_in_firefox(town):
         assert "12 March" in find("#batch [rel=prev]").text
 
 
-def test_values_are_there_past_seventy_periods(town, browser, tmp_path):
+def test_many_periods_keep_their_values_and_a_renumbered_station_its_history(
+    town, browser, tmp_path
+):
     long = Town(tmp_path)
     long.settings["window"] = WINDOWS["am"]
     periods = pd.date_range("2023-01-01", periods=75, freq="5D").date
     for number, period in enumerate(periods):
         copy_report(town.out / "2024-03-12/am", long.out, period, rides=100 + number)
+    earliest = long.out / "2023-01-01/counts.csv"
+    earliest.write_text(earliest.read_text().replace(",S7,", ",old 7,"))
     long.run()
     with tab(browser, long.out / "index.html", within=long.out) as page:
         page.fill("#period", str(5 * 40))
         assert cells(page, "#readout tbody tr")[0][1] == "140"
         assert page.locator(".chart:visible #per_day-0 use").count() == 75
+        page.fill("#search", "stop 7")
+        expect(page.locator("#matches a")).to_have_text(["Stop 7 S7"])
+        page.press("#search", "ArrowDown")
+        page.keyboard.press("Enter")
+        expect(page.locator("#station-counts a")).to_have_count(75)
+        assert len(set(page.locator("#station-counts a").all_inner_texts())) == 1
 
 
 def test_thumbnails_follow_the_legend_and_not_the_data(town, browser, tmp_path):

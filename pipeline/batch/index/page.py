@@ -32,7 +32,10 @@ from pipeline.render.colours import ColourScale, number
 
 _SCRIPTS = ("page.js", "trends.js", "history.js", "compare.js", "main.js")
 _CHART_WIDTHS_PT = {"wide": 720, "narrow": 320}
-_MOST_FLAGS = 5000  # beyond this, a station's older flags are left to its history
+_MOST_FLAGS, _MOST_FLAGS_EACH = (
+    5000,
+    31,
+)  # beyond these, a station's older flags are left to its history
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ def write_index(
         charts=charts,
         like=LIKE_PERIOD[every],
         flagged=flagged,
-        flags_each=max(5, _MOST_FLAGS // max(len(flagged), 1)),
+        flags_each=min(max(5, _MOST_FLAGS // max(len(flagged), 1)), _MOST_FLAGS_EACH),
         is_range_fixed=bool(colour_range),
         groups=lambda own: _groups(own, every),
         data=data | {"noun": noun, "reports": rows},
@@ -191,7 +194,7 @@ def _report_rows(
 def _change(change: float, signed: bool) -> str:
     if pd.isna(change):
         return ""
-    return number(round(change), True) if signed else f"{number(round(100 * change), True)}%"
+    return number(round(change, 1), True) if signed else f"{number(round(100 * change), True)}%"
 
 
 def _script_data(

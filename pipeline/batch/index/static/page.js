@@ -10,18 +10,27 @@ function element(tag, properties = {}, ...children) {
 }
 
 const row = (heading, ...cells) =>
-  element("tr", {}, element("th", { scope: "row" }, ...heading), ...cells.map((cell) => element("td", {}, ...cell)));
+  element(
+    "tr",
+    {},
+    element("th", { scope: "row" }, ...heading),
+    ...cells.map((cell) => element("td", {}, ...cell)),
+  );
 
-const figure = (number, digits = 0) => number.toLocaleString("en", { maximumFractionDigits: digits });
-const reportIn = (period, series) => reportsByPeriod.get(period)?.find((report) => report.series === series);
-const linkTo = (report, text, view = "") => element("a", { href: `${encodeURI(report.folder)}/report.html${view}` }, text);
+const figure = (number, digits = Math.abs(number) < 10 ? 1 : 0) =>
+  number.toLocaleString("en", { maximumFractionDigits: digits });
+const reportIn = (period, series) =>
+  reportsByPeriod.get(period)?.find((report) => report.series === series);
+const linkTo = (report, text, view = "") =>
+  element("a", { href: `${encodeURI(report.folder)}/report.html${view}` }, text);
 
 // A page opened from a disk may not fetch, so data comes as scripts that hand over a payload.
 const loaded = new Map();
 function load(src) {
   const start = (resolve, reject) => {
     const onload = (event) => resolve(event.target.payload);
-    const onerror = () => reject(new Error(`${src} is missing. Reload the page, or run batch again.`));
+    const onerror = () =>
+      reject(new Error(`${src} is missing. Reload the page, or run batch again.`));
     document.head.append(element("script", { src, onload, onerror }));
   };
   if (!loaded.has(src)) loaded.set(src, new Promise(start));
