@@ -75,8 +75,8 @@ class MappedWindow(FittedWindow):
         citywide = ", citywide" if self.scene.is_cropped and not where else ""
         return (
             f"{window.date_label}, {window.hours_label}: {stations['count'].sum():,} "
-            f"{'simulated ' * self.trips.simulated}{self.scene.noun} at {len(stations):,} stations"
-            f"{where}{citywide}."
+            f"{'simulated ' * self.trips.simulated}{self.scene.noun} at {len(stations):,} station"
+            f"{'s' * (len(stations) != 1)}{where}{citywide}."
         )
 
     @property
