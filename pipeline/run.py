@@ -71,7 +71,7 @@ def analyse_fitted(fitted: FittedWindow) -> Result:
         )
     if pair := config.compare:
         tasks["groups"] = partial(
-            compare_groups, counts, pair.by, getattr(pair, pair.by), model, surface, focus
+            compare_groups, counts, pair.by, getattr(pair, pair.by), surface, focus
         )
     if config.map.hourly:
         tasks["hourly"] = partial(hourly_bands, counts, model, surface)

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from pipeline.analysis.focus import Focus
@@ -13,11 +12,10 @@ from pipeline.analysis.hours import measured
 from pipeline.analysis.unusual import GROUPING
 from pipeline.arrays import Floats
 from pipeline.counts.counting import WindowCounts
-from pipeline.demand.model import DemandModel
-from pipeline.demand.series import mean_bands
+from pipeline.counts.window import Window
 from pipeline.demand.share import ShareMap, fit_share
 from pipeline.demand.surface import Surface
-from pipeline.errors import DataError
+from pipeline.errors import ConfigError, DataError
 from pipeline.progress import log
 
 GroupedBy = Literal["riders", "bikes", "days"]
@@ -73,16 +71,16 @@ def compare_groups(
     counts: WindowCounts,
     by: GroupedBy,
     groups: Sequence[Group],
-    model: DemandModel,
     surface: Surface,
     focus: Focus | None = None,
 ) -> Groups:
     """Every station teaches the model and sets the system's share, whatever the focus."""
     kinds = dict(_named(group) for group in groups)
-    stations, added = counts.stations, measured(counts)
-    group = _group_of(counts.events, by, kinds)
-    rides = _by_station(added, counts.events, group, stations)
-    _require_rides(rides, by)
+    _require_in_window(counts.window, by, kinds)
+    stations, events = counts.stations, counts.events
+    rides = _by_station(measured(counts), events, _group_of(events, by, kinds), stations)
+    if note := _note(rides, stations["count"].sum(), by):
+        log.warning("compare: %s", note)
     if by == "days":
         daily = counts.daily
         days = _by_station(daily["is_open"], daily, _group_of(daily, by, kinds), stations)
@@ -93,18 +91,21 @@ def compare_groups(
     table = pd.DataFrame(stations[["station_id", "name", "longitude", "latitude"]]).round(6)
     table = table.join(rides).assign(share=(first / (first + second)).round(4))
     table = table.join(_estimates(shares, stations.index))[focus.inside if focus else slice(None)]
-    if note := _left_out(added[group.isna()].sum(), added.sum()):
-        log.warning("compare: %s", note)
-    means = _mean_bands(model, rides, days, surface)
+    system_share = float(first.sum() / (first + second).sum())
+    typical = _typical_rides(counts, rides, shares.share if shares else system_share, surface)
+    per_day = stations["open_days"].max() / days.max()  # above one where a group has only some days
     return Groups(
         by=by,
         names=tuple(kinds),
         note=note,
-        system_share=float(first.sum() / (first + second).sum()),
+        system_share=system_share,
         table=table.sort_values([*kinds], ascending=False, ignore_index=True),
         share=shares.share if shares else None,
         differs=shares.differs if shares else None,
-        means={_label(by, name): band for name, band in means.items()},
+        means={
+            _label(by, name): surface.scale.from_rides(band * per_day[name])
+            for name, band in zip(kinds, typical, strict=True)
+        },
     )
 
 
@@ -138,15 +139,12 @@ def _by_station(
     return sums.reindex(stations.index, fill_value=0).set_axis([*group.cat.categories], axis=1)
 
 
-def _require_rides(rides: pd.DataFrame, by: GroupedBy) -> None:
-    for name in rides.columns[rides.sum() == 0]:
-        fix = "Give the window days of both kinds."
-        if by != "days":
-            fix = (
-                f"Check that `window.{by}` lets them in, and that the trips give the "
-                f"{by[:-1]} type (`columns.{by[:-1]}`, `ride_types`)."
-            )
-        raise DataError(f"compare.{by}: the window has no ride of the group {name!r}. {fix}")
+def _require_in_window(window: Window, by: GroupedBy, kinds: Mapping[str, Sequence[str]]) -> None:
+    held = [_WEEK[day.weekday()] for day in window.dates] if by == "days" else getattr(window, by)
+    for name, words in kinds.items():
+        if held and {*words}.isdisjoint(held):
+            fix = "Give it days of both kinds" if by == "days" else f"Remove `window.{by}`"
+            raise ConfigError(f"compare.{by}: the window leaves out the group {name!r}. {fix}.")
 
 
 def _fit(
@@ -172,17 +170,25 @@ def _estimates(shares: ShareMap | None, rows: pd.Index) -> pd.DataFrame:
     return found.rename(columns=names).round(4).assign(differs=verdicts)
 
 
-def _mean_bands(
-    model: DemandModel, rides: pd.DataFrame, days: pd.DataFrame, surface: Surface
-) -> dict[str, Floats]:
-    """A station that was shut on all of one group's days stands in with its own rate, scaled."""
-    level = rides.sum() / days.sum()
-    stand_in = np.outer((rides.sum(axis=1) / (days @ level)).fillna(1), level)
-    filled = rides.astype(float).where(days > 0, stand_in)
-    return mean_bands(model, filled, days.clip(1), surface.grid, surface.shown_reach_m)
+def _typical_rides(
+    counts: WindowCounts, rides: pd.DataFrame, share: Floats | float, surface: Surface
+) -> list[Floats]:
+    """The map of all rides, split between the groups and any rides of neither."""
+    stations, both = counts.stations, rides.sum(axis=1)
+    part: Floats | float = both.sum() / stations["count"].sum()
+    pairs = stations.assign(first=both, second=stations["count"] - both)
+    if part < 1 - _WORTH_SAYING and (found := fit_share(pairs, surface.grid, dispersion=GROUPING)):
+        part = found.share
+    typical = surface.scale.to_rides(surface.bands["mean"]).clip(0) * part
+    return [typical * share, typical * (1 - share)]
 
 
-def _left_out(neither: int, rides: int) -> str:
-    if neither <= _WORTH_SAYING * rides:
-        return ""
-    return f"{neither:,} of the system's {rides:,} rides are in neither group."
+def _note(rides: pd.DataFrame, total: int, by: GroupedBy) -> str:
+    neither, empty = total - rides.to_numpy().sum(), rides.columns[rides.sum() == 0]
+    if len(empty) == 2:
+        hint = f" Check that the trips give the {by[:-1]} type (`columns`, `ride_types`)."
+        raise DataError(f"compare.{by}: no ride is in either group.{hint * (by != 'days')}")
+    notes = [f"No ride is in the group {name!r}, so there is no map of shares." for name in empty]
+    if neither > _WORTH_SAYING * total:
+        notes.append(f"{neither:,} of the system's {total:,} rides are in neither group.")
+    return " ".join(notes)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import rasterio
 
-from pipeline.errors import DataError
+from pipeline.errors import ConfigError, DataError
 from pipeline.run import analyse, run
 from tests.analysis import city
 
@@ -76,13 +76,32 @@ def test_a_station_shut_at_the_weekend_is_no_sign_of_commuters(tmp_path):
     assert np.abs(weekdays - weekends).max() < 0.2  # a day of either kind is as busy
 
 
-@pytest.mark.parametrize(
-    ("compare", "message"),
-    [
-        ({"days": ["weekdays", "weekends"]}, "compare.days.*'weekends'.*days of both kinds"),
-        ({"bikes": ["docked", "classic"]}, "compare.bikes.*'docked'.*columns.bike"),
-    ],
-)
-def test_a_group_with_no_rides_is_named(compare, message, tmp_path):
-    with pytest.raises(DataError, match=message):
-        analyse(city.config(city.rides(city.stations(20)), tmp_path, compare=compare))
+def test_two_groups_that_are_not_all_the_rides_get_their_own_maps(tmp_path):
+    docks = city.stations(120)
+    rush = docks.assign(rate=docks.rate * (1 + 3 * city.near(docks, 1800)))
+    rides = pd.concat([city.rides(rush, city.DAYS[:3]), city.rides(docks, city.DAYS[3:])])
+    window = WEEK | {"to": city.DAY}
+    result = analyse(city.config(rides, tmp_path, window, compare={"days": ["thu", "fri"]}))
+    centre = city.distance_m(result.surface.grid.centres_m) < 900
+    for band in result.groups.means.values():  # the other days' rush is in neither
+        assert np.expm1(band.ravel()[centre]).mean() == pytest.approx(
+            docks.rate.median() / 2, rel=0.3
+        )
+    assert "in neither group" in result.groups.note
+
+
+def test_groups_that_the_window_or_the_trips_cannot_give_are_refused(tmp_path):
+    rides, members = city.rides(city.stations(20)), {"date": city.DAY, "riders": "member"}
+    with pytest.raises(ConfigError, match=r"compare\.days.*'weekends'.*days of both kinds"):
+        analyse(city.config(rides, tmp_path, compare={"days": ["weekdays", "weekends"]}))
+    with pytest.raises(ConfigError, match=r"'casual'\. Remove `window\.riders`"):
+        analyse(city.config(rides, tmp_path, members, compare=RIDERS))
+    with pytest.raises(DataError, match=r"compare\.riders.*give the rider type"):
+        analyse(city.config(rides.drop(columns="member_casual"), tmp_path, compare=RIDERS))
+
+
+def test_a_window_with_no_casual_ride_is_still_reported(tmp_path):
+    rides = city.rides(city.stations(20).assign(casual=0))
+    groups = run(city.config(rides, tmp_path, compare=RIDERS)).groups
+    assert groups.share is None and groups.overall_share == 0
+    assert "no map of shares" in (tmp_path / "out/report.html").read_text()
