@@ -76,7 +76,7 @@ def area_table(
     residents = areas.get("residents", living["residents"]).round()
     density = residents.where(residents >= _LEAST_RESIDENTS) / land.area
     thousands = residents.where(density >= _LEAST_DENSITY * density.median()) / 1000
-    near_home = (living["near"] / living["residents"]).fillna(on_foot).where(residents > 0)
+    near_home = (living["near"] / living["residents"]).fillna(on_foot).where(thousands > 0)
     table = areas[["area", "geometry"]].join(totals[[*_COUNTS, "stations"]], how="right")
     table = table.fillna({"area": OUTSIDE}).assign(
         per_station_day=(totals["count"] / totals["open_days"]).round(2),
