@@ -73,7 +73,7 @@ class Inventory:
 
     @cached_property
     def coverage(self) -> Coverage:
-        return Coverage(self.hours)
+        return Coverage(each_once(self.hours))
 
     @cached_property
     def footprint(self) -> set[int]:
@@ -147,6 +147,11 @@ def _set_of(file: TripFile) -> str | None:
     if isinstance(file.source, Path) and (part := part_of(file.source.name)):
         return part[0] if "part" in file.source.name.lower() or not part[0][-1:].isdigit() else None
     return None
+
+
+def each_once(hours: pd.DataFrame) -> pd.DataFrame:
+    """Twelve of the bucket's months may be one yearly file."""
+    return hours.drop(columns="stamp", errors="ignore").drop_duplicates()
 
 
 def remembered_hours(output: Path) -> pd.DataFrame:

@@ -13,13 +13,7 @@ from pipeline.batch.inventory import BucketMonth, Inventory, TripFile, find_trip
 from pipeline.batch.last_run import record_end, record_start, recording_failure
 from pipeline.batch.plan import Entry, Failure, Planner
 from pipeline.batch.schedule import Job, Schedule, month_of
-from pipeline.batch.state import (
-    COUNTS,
-    STATE,
-    periods_on_disk,
-    read_report,
-    settings_digest,
-)
+from pipeline.batch.state import COUNTS, STATE, periods_on_disk, read_report, settings_digest
 from pipeline.batch.summary import BatchSummary
 from pipeline.batch.workers import Workers, attempt, start_workers
 from pipeline.config.settings import Config

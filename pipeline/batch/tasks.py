@@ -2,7 +2,7 @@
 
 import gc
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import date
@@ -14,7 +14,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from pipeline.batch.footprint import footprint
-from pipeline.batch.inventory import Contents, TripFile, remembered_hours
+from pipeline.batch.inventory import Contents, TripFile, each_once, remembered_hours
 from pipeline.batch.plan import Order
 from pipeline.batch.state import (
     COUNT_COLUMNS,
@@ -95,7 +95,7 @@ def _hours_around(days: Sequence[date], output: Path) -> pd.DataFrame:
     """Coverage must be judged as it was in planning, though only some files are opened."""
     hours = remembered_hours(output)
     since, until = pd.Timestamp(min(days)) - _NEARBY, pd.Timestamp(max(days)) + _NEARBY
-    return hours[hours["hour"].between(since, until)]
+    return each_once(hours[hours["hour"].between(since, until)])
 
 
 def _local(file: TripFile, config: Config) -> Path | None:
@@ -133,8 +133,9 @@ def _destination(output: Path, name: str) -> Iterator[Path]:
 def _write(result: Result, order: Order, folder: Path) -> None:
     colours = thumbnail_scale(order.job.window, result.config.measure, result.config.map.range)
     rows, columns = result.surface.grid.shape
+    write_report: Callable[..., None] = RUN_OUTPUTS["report"]
     own: dict[str, Writer] = {
-        "report": partial(RUN_OUTPUTS["report"], batch_folder=order.job.folder),
+        "report": partial(write_report, batch_folder=order.job.folder),
         "thumbnail": partial(_write_thumbnail, colours),
         "counts table": partial(_write_counts, order),
     }

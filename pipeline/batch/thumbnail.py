@@ -43,8 +43,8 @@ def draw_thumbnail(
 def water_in(thumbnail: Path, shape: tuple[int, ...]) -> Flags:
     """The cells that it shows as water: a stored report has no other record of its shore."""
     with Image.open(thumbnail) as image:
-        pixels = np.asarray(image.resize(shape[::-1], Image.Resampling.NEAREST), int)
-    return np.asarray(np.abs(pixels - WATER).max(axis=-1) < 16)
+        pixels = np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.NEAREST))
+    return np.asarray(np.abs(pixels - np.array(WATER)).max(axis=-1) < 16)
 
 
 def legend_of(colours: ColourScale) -> dict[str, Any]:
