@@ -168,7 +168,7 @@ def test_search_knows_how_people_spell(page):
         "CAFE": HOSTILE[3],
         "onerror": HOSTILE[0],
         "s11": "Dock 11",
-        "williamsburg": "Williamsburg",
+        "bedford stuyvesant": "Bedford-Stuyvesant",
         "westsi": "Westside",
     }
     assert [lines["h3"] for lines in page.evaluate(LOOK_UP, [*wanted])] == [*wanted.values()]
