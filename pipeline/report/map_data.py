@@ -12,10 +12,11 @@ from PIL import Image
 
 from pipeline.arrays import Floats
 from pipeline.geo.grid import Grid
-from pipeline.render.basemap import GROUND, OVER_TILES, SHORE, WATER, Frame
+from pipeline.render.basemap import GROUND, SHORE, WATER, Frame
 from pipeline.render.colours import UNKNOWN
 from pipeline.render.labels import SUBWAY
 from pipeline.render.layers import GROUPS, MapLayer
+from pipeline.render.maps import opacity
 from pipeline.render.overlays import LINES, POINTS, POLYGONS, STREETS, Overlay
 from pipeline.render.scene import Scene
 from pipeline.report import words
@@ -41,8 +42,9 @@ _GRID_BYTES = 1_500_000  # a default grid fits, even unmasked
 _MOST_STATIONS, _MOST_AREAS, _MOST_NAMES = 25_000, 10_000, 4000
 _SHORE_POINTS, _AREA_POINTS, _OVERLAY_POINTS = 40_000, 50_000, 100_000
 _MARKED_POINTS = 10_000
-_PAINTED_SIDE = 500
+_PAINTED_SIDE, _TILES_SIDE = 500, 1800
 _NO_VALUE = 65535
+_NEW_YORK_NAMES = "Places: GeoNames. Subway stops: MTA"  # in print, only close-ups show these
 
 
 def shown_layers(content: ReportContent) -> dict[str, MapLayer]:
@@ -60,7 +62,6 @@ def map_data(content: ReportContent, detail: float) -> dict[str, Any]:
     has_stops = "subway" in set(names["kind"])
     focus = scene.focus.name if scene.focus else ""
     overlay_points = _OVERLAY_POINTS * detail / max(len(scene.overlays), 1)
-    tiles = scene.tiles and picture_url(Image.fromarray(scene.tiles.image), 1400 * detail**0.5)
     return {
         "size": [side * grid.cell_m for side in grid.shape[::-1]],
         "frames": [_frame(frame, grid) for frame in scene.basemap.frames],
@@ -72,12 +73,11 @@ def map_data(content: ReportContent, detail: float) -> dict[str, Any]:
         "areas": _areas(content, detail),
         "overlays": [_overlay(overlay, grid, overlay_points) for overlay in scene.overlays],
         "focus": scene.focus and outlines([scene.focus.shape], grid, _AREA_POINTS * detail)[0],
-        "tiles": tiles,
+        "tiles": _tiles(scene, detail),
         "ink": {
             "ground": GROUND,
             "water": WATER,
             "shore": SHORE,
-            "overTiles": OVER_TILES,
             "unknown": UNKNOWN,
             "subway": SUBWAY,
         },
@@ -88,7 +88,7 @@ def map_data(content: ReportContent, detail: float) -> dict[str, Any]:
         "caption": {
             "system": " · ".join(filter(None, [scene.system or scene.source, focus])),
             "when": ", ".join(scene.when),
-            "credits": list(dict.fromkeys([*scene.credits, *["Subway stops: MTA"] * has_stops])),
+            "credits": list(dict.fromkeys([*scene.credits, *[_NEW_YORK_NAMES] * has_stops])),
         },
     }
 
@@ -127,6 +127,7 @@ def _layer(layer: MapLayer, scene: Scene) -> dict[str, Any]:
         "high": colours.high,
         "colours": _packed(colours.colours),
         "diverges": colours.palette == "signed",
+        "opacity": opacity(scene, layer),
         "levels": levels,
         "marked": marked,
     }
@@ -172,6 +173,19 @@ def _frame(frame: Frame, grid: Grid) -> dict[str, Any]:
     (x, y), (width, height) = local(np.array([west, north]), grid), frame.size_m
     place = {"left": frame.left_m, "top": frame.top_m, "width": width, "height": height}
     return {"name": frame.name, "x": x, "y": y, **place}
+
+
+def _tiles(scene: Scene, detail: float) -> list[dict[str, Any]]:
+    """The base map, and over it a sharper one for each far-apart town."""
+    if not scene.tiles:
+        return []
+    grid = scene.surface.grid
+    images = {grid.bounds_m: scene.tiles.image, **scene.tiles.towns}
+    side = _TILES_SIDE * (detail / len(images)) ** 0.5
+    return [
+        _frame(Frame("", bounds_m), grid) | {"url": picture_url(Image.fromarray(image), side)}
+        for bounds_m, image in images.items()
+    ]
 
 
 def _names(scene: Scene) -> pd.DataFrame:

@@ -298,6 +298,21 @@ def test_far_apart_towns_never_zoom_to_an_empty_box(visit, tmp_path, towns):
         assert page.evaluate(pixels(WARM)) > 0.0005
 
 
+def test_the_ink_of_a_base_map_shows_through_the_colours(visit, tmp_path):
+    image = np.full((3, 200, 200), 255, np.uint8)
+    image[:, 98:102] = 0  # a black street through the middle of town
+    place = rasterio.transform.from_bounds(-74.05, 40.62, -73.85, 40.72, 200, 200)
+    layout = {"width": 200, "height": 200, "count": 3, "dtype": "uint8", "crs": "EPSG:4326"}
+    with rasterio.open(tmp_path / "base.tif", "w", transform=place, **layout) as raster:
+        raster.write(image)
+    page = visit(city.written(tmp_path, look={"tiles": str(tmp_path / "base.tif")}))
+    page.fill("#search", "flatbush")  # tiles print the names, and the search still knows them
+    expect(page.get_by_role("option").first).to_contain_text("Flatbush")
+    street = 4 / 200 * 0.1 * 111_000 * page.evaluate("views()[0].scale / map.clientHeight")
+    assert page.evaluate(pixels("r + g + b < 30")) > 0.6 * street
+    assert page.evaluate(pixels(WARM)) > 0.05
+
+
 def test_the_main_things_work_in_firefox(out):
     stations = read(out, "stations")
     with in_firefox(out / "report.html") as driver:

@@ -208,7 +208,8 @@ function startExplorer() {
 }
 
 // The maps wait for their lettering and their tiles.
-Promise.allSettled([tiles && tiles.decode(), ...["400", "600"].map((weight) => document.fonts.load(`${weight} 10px Inter`))]).then(() => {
+const fonts = ["400", "600"].map((weight) => document.fonts.load(`${weight} 10px Inter`));
+Promise.allSettled([...fonts, ...tiles.map(({ image }) => image.decode())]).then(() => {
   let width = 0;
   function fit() {
     redraw();

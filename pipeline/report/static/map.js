@@ -21,8 +21,10 @@ const records = (table) =>
 const stations = records(data.stations), names = records(data.names), areas = records(data.areas);
 for (const station of stations) station.beyond = cellAt(station) < 0;
 const shape = remembered((outline) => new Path2D(outline));
-const water = shape(byId("water").getAttribute("d"));
-const tiles = data.tiles && Object.assign(new Image(), { src: data.tiles });
+const allBut = (outline) => shape(`M-1e6 -1e6h2e6v2e6h-2e6z${outline}`);
+const water = byId("water").getAttribute("d");
+const tiles = data.tiles.map((tile) => ({ ...tile, image: Object.assign(new Image(), { src: tile.url }) }));
+const hasTiles = tiles.length > 0;
 
 const onScreen = (view, { x, y }) => [(x - view.x) * view.scale, (y - view.y) * view.scale];
 const within = (view, [x, y]) => x > 0 && y > 0 && x < view.width && y < view.height;
@@ -100,21 +102,27 @@ function drawGround(pen, view, layer, chosen) {
   pen.save();
   pen.scale(view.scale, view.scale);
   pen.translate(-view.x, -view.y);
-  if (tiles) pen.drawImage(tiles, 0, 0, ...data.size);
-  pen.globalAlpha = tiles ? data.ink.overTiles : 1;
-  if (isSurface(layer)) pen.drawImage(picture(layer), cells.offset, cells.offset, columns * cells.side, rows * cells.side);
-  for (const area of layers[layer].of === "areas" ? areas : []) {
-    paint(pen, shape(area.outline), `rgb(${rgb(layer, layers[layer].levels[area.number])})`);
-  }
-  pen.globalAlpha = 1;
+  for (const { image, x, y, width, height } of tiles) pen.drawImage(image, x, y, width, height);
+  drawColours(pen, layer);
   const borders = isClose ? [["#ffffff66", 2.4], ["#1c232b99", 1]] : [["#1c232b66", 0.4]];
   for (const [ink, width] of borders) for (const area of areas) paint(pen, shape(area.outline), null, ink, width * pixel);
-  if (data.masked || !isSurface(layer)) paint(pen, water, data.ink.water, data.ink.shore, 0.5 * pixel);
-  else paint(pen, water, null, "#ffffffa0", 0.8 * pixel);
+  if (!data.masked && isSurface(layer)) paint(pen, shape(water), null, "#ffffffa0", 0.8 * pixel);
+  else if (!hasTiles) paint(pen, shape(water), data.ink.water, data.ink.shore, 0.5 * pixel);
   for (const overlay of data.overlays) drawOverlay(pen, overlay, pixel * (isClose ? 1 : 0.5));
   paint(pen, shape(layers[layer].marked), null, INK, pixel);
-  if (data.focus) paint(pen, shape(`M-1e6 -1e6h2e6v2e6h-2e6z${data.focus}`), "#ffffff8c", INK, 1.6 * pixel); // veils the rest
+  if (data.focus) paint(pen, allBut(data.focus), "#ffffff8c", INK, 1.6 * pixel); // veils the rest
   if (chosen?.outline) paint(pen, shape(chosen.outline), null, CHOSEN, 3 * pixel);
+  pen.restore();
+}
+
+// Over tiles the colours tint the land, so that its streets and their names show through.
+function drawColours(pen, layer) {
+  const { of, opacity, levels } = layers[layer];
+  pen.save();
+  Object.assign(pen, { globalAlpha: opacity, globalCompositeOperation: hasTiles ? "multiply" : "source-over" });
+  if (hasTiles && data.masked) pen.clip(allBut(water), "evenodd");
+  if (of === "cells") pen.drawImage(picture(layer), cells.offset, cells.offset, columns * cells.side, rows * cells.side);
+  for (const area of of === "areas" ? areas : []) paint(pen, shape(area.outline), `rgb(${rgb(layer, levels[area.number])})`);
   pen.restore();
 }
 
@@ -181,11 +189,11 @@ function drawChosen(pen, view, { name = "", outline, ...spot }) {
 function namesFor(view, shown) {
   const isClose = gapPx(view) > CLOSE_PX, inView = names.filter((label) => holds(view, label));
   const ofKind = (...kinds) => inView.filter((label) => kinds.includes(label.kind));
-  const places = tiles ? [] : ofKind("borough", "water", "neighbourhood", "locality");
+  const places = hasTiles ? [] : ofKind("borough", "water", "neighbourhood", "locality");
   const roomy = areas.filter((area) => area.room * view.scale > clamp(5 * area.name.length, 60, 140));
-  const busiest = shown.slice(0, isClose ? 150 : tiles || places.length > 2 ? 0 : view.width / 60);
+  const busiest = shown.slice(0, isClose ? 150 : hasTiles || places.length > 2 ? 0 : view.width / 60);
   const labelled = (items, kind) => items.map(({ name, x, y }) => ({ name: name.slice(0, 32), x, y, kind, angle: 0 }));
-  const details = gapPx(view) > 20 ? ofKind(!tiles && "subway", "overlay", "area", "line") : [];
+  const details = gapPx(view) > 20 ? ofKind(!hasTiles && "subway", "overlay", "area", "line") : [];
   return [...labelled(roomy, "area"), ...places, ...labelled(busiest, "station"), ...details];
 }
 
@@ -241,7 +249,7 @@ function drawStill(canvas) {
 
 // The views on a page of their own, with a title, the legend and the credits.
 function titledPicture(views, width, height, layer, chosen) {
-  const { heading, title, ticks } = layers[layer], { system, when, credits } = data.caption;
+  const { heading, title, ticks, opacity } = layers[layer], { system, when, credits } = data.caption;
   const [margin, top] = [20, 84], canvas = element("canvas", "");
   const pen = penFor(canvas, width + 2 * margin, top + height + 88 + 14 * credits.length, 2);
   const line = (text, y, font, ink) =>
@@ -257,6 +265,7 @@ function titledPicture(views, width, height, layer, chosen) {
   credits.forEach((credit, row) => line(credit, 78 + 14 * row, "10px", MUTED));
   const bar = Math.min(width, 420), step = bar / 256;
   for (let level = 0; level < 256; level++) paint(pen, box(level * step, 30, step + 0.5, 10), `rgb(${rgb(layer, level)})`);
+  paint(pen, box(0, 30, bar + 1, 10), `rgb(255 255 255 / ${1 - opacity})`);
   for (const [share, label] of ticks) {
     paint(pen, new Path2D(`M${share * bar} 40v4`), null, MUTED, 1);
     write(pen, label, share * bar, 52, { font: `11px ${FONT}`, align: share < 0.01 ? "left" : share > 0.99 ? "right" : "center" });

@@ -37,7 +37,7 @@ function isDark(name, spot) {
   const cell = cellAt(spot);
   if (!isSurface(name) || !isShown(cell) || isNaN(band(name)[cell])) return false;
   const [red, green, blue] = rgb(name, levelOf(name, band(name)[cell]));
-  return 0.299 * red + 0.587 * green + 0.114 * blue < 135;
+  return (255 - 0.299 * red - 0.587 * green - 0.114 * blue) * layers[name].opacity > 120;
 }
 
 // Values are enlarged and then coloured, so that every pixel is a colour of the legend.
