@@ -109,7 +109,9 @@ function drawGround(pen, view, layer, chosen) {
   if (!data.masked && isSurface(layer)) paint(pen, shape(water), null, "#ffffffa0", 0.8 * pixel);
   else if (!hasTiles) paint(pen, shape(water), data.ink.water, data.ink.shore, 0.5 * pixel);
   for (const overlay of data.overlays) drawOverlay(pen, overlay, pixel * (isClose ? 1 : 0.5));
+  pen.setLineDash([4 * pixel, 2 * pixel]);
   paint(pen, shape(layers[layer].marked), null, INK, pixel);
+  pen.setLineDash([]);
   if (data.focus) paint(pen, allBut(data.focus), "#ffffff8c", INK, 1.6 * pixel); // veils the rest
   if (chosen?.outline) paint(pen, shape(chosen.outline), null, CHOSEN, 3 * pixel);
   pen.restore();
