@@ -141,7 +141,7 @@ def _judge(now: Period, before: Period, scaling: _Scaling) -> Verdicts | None:
     kind[~discoveries(chance)] = ""
     # Absence from a whole period needs no test, but a station that has idle days may be idle now.
     kind[~before.is_open.any(axis=0)] = "opened"
-    kind[~is_present & before.day_rides.all(axis=0)] = "closed"
+    kind[~is_present & (before.day_rides >= _NEVER_IDLE_RIDES).all(axis=0)] = "closed"
     comparable = is_present & is_known & ~np.isin(kind, ("silent", "closed", "opened"))
     return Verdicts(kind.tolist(), chance, expectation, comparable, float(total / usual))
 

@@ -40,7 +40,8 @@ def untouched(rides):
 @pytest.mark.parametrize("day", [8, 11, 18, 19, 20, 21, 22, 23, 24])
 def test_ordinary_days_flag_under_one_station_in_a_hundred(untouched, day):
     comparison = untouched(f"2024-03-{day:02}")
-    assert len(comparison.table["kind"]) > 2000 > 100 * len(comparison.flagged)
+    assert len(comparison.table["kind"]) > 2000
+    assert sum(kind != "opened" for kind in flags(comparison).values()) < 20  # opening is a fact
 
 
 def test_the_stations_on_a_parade_route_are_flagged(untouched):
