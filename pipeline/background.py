@@ -4,6 +4,7 @@ A forked one starts at once with everything loaded. Where forking is unsafe (off
 other threads, as in Jupyter) or only one core is ours, the work is done when its result is wanted.
 """
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -75,6 +76,7 @@ def _do(task: Callable[[], Any], file: IO[bytes]) -> None:
     """Warnings travel back with the result, since only the parent may print."""
     import cloudpickle
 
+    gc.freeze()  # searching the parent's objects for cycles would copy every page that they are on
     log.handlers, log.propagate = [said := BufferingHandler(sys.maxsize)], False
     said.setLevel(logging.WARNING)
     value = failure = None

@@ -41,6 +41,9 @@ class Figures(Mapping[str, "Figure"]):
     def __getitem__(self, name: str) -> "Figure":
         return self._makers[name]()
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._makers
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._makers)
 

@@ -1,9 +1,8 @@
 """The commands. Each imports its work late, so that --help and config errors are quick."""
 
+import gc
 from collections.abc import Callable
 from datetime import date
-from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +60,15 @@ def window_options(command: Command) -> Command:
     return command
 
 
+def _load_drawing() -> None:
+    """What the rest of a run will need, while the model is fitted on another core."""
+    import pipeline.run  # noqa: F401
+    from pipeline.report.shell import compile_templates
+
+    compile_templates()
+    gc.freeze()
+
+
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="%(version)s")
 def main() -> None:
@@ -89,7 +97,7 @@ def run(config: Path | None, **overrides: Any) -> Outcome:
     from pipeline.cli.summaries import run_summary
     from pipeline.fitted import fit_config
 
-    fitted = fit_config(settings, meanwhile=partial(import_module, "pipeline.run"))
+    fitted = fit_config(settings, meanwhile=_load_drawing)
     from pipeline.run import run_fitted
 
     return Outcome(run_summary(run_fitted(fitted)))

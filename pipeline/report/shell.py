@@ -27,6 +27,12 @@ def render_page(template: str, *, scripts: Sequence[str] = (), **values: Any) ->
     return _environment().get_template(template).render(values, script=script, digest=digest)
 
 
+def compile_templates() -> None:
+    """Ahead of their first use."""
+    for name in _environment().list_templates():
+        _environment().get_template(name)
+
+
 def base64(content: bytes) -> str:
     return b64encode(content).decode()
 
