@@ -142,13 +142,13 @@ class Result(MappedWindow):
     @property
     def raster(self) -> MapSurface:
         """The bands of surface.tif: the surface's, and then change and share."""
-        change, groups = self.comparison and self.comparison.change, self.groups
-        bands = {
-            "change": (change, "natural log of the change over the system's"),
-            "share": (groups and groups.share, "share of rides, 0 to 1"),
-            "share_differs": (groups and groups.differs, "1 above the system's share, -1 below"),
-        }
-        return self.surface.with_bands({n: (v, u) for n, (v, u) in bands.items() if v is not None})
+        bands = {}
+        if self.comparison and self.comparison.change is not None:
+            bands["change"] = self.comparison.change, "natural log of the change over the system's"
+        if (groups := self.groups) and groups.share is not None and groups.differs is not None:
+            bands["share"] = groups.share, "share of rides, 0 to 1"
+            bands["share_differs"] = groups.differs, "1 above the system's share, -1 below"
+        return self.surface.with_bands(bands)
 
     @cached_property
     def layers(self) -> dict[str, MapLayer]:

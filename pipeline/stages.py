@@ -1,10 +1,10 @@
-"""The stages as a notebook calls them. Their keywords are a config's keys, and are checked alike."""
+"""The stages as a notebook calls them. Their keywords are a config's keys, checked alike."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 from geopandas import GeoDataFrame
@@ -26,7 +26,7 @@ from pipeline.progress import log
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-TripSource = str | Path | pd.DataFrame | Sequence[str | Path | pd.DataFrame]
+TripSource: TypeAlias = str | Path | pd.DataFrame | Sequence[str | Path | pd.DataFrame]
 
 
 def read_trips(source: TripSource, *, cache: str | Path | None = None, **keys: Any) -> ingest.Trips:

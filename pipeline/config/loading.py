@@ -89,7 +89,7 @@ def _names_trips(path: Path) -> bool:
 
 
 def _overridden(values: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    changes = {key: given[key] for key in ("measure", "timezone") if key in given}
+    changes: dict[str, Any] = {key: given[key] for key in ("measure", "timezone") if key in given}
     if (trips := given.get("trips")) is not None:
         changes["trips"] = [*map(_from_here, trips if isinstance(trips, list | tuple) else [trips])]
     when = {key: given[key] for key in ("date", "start", "end") if key in given}
