@@ -18,7 +18,7 @@ if __name__ == "__main__":
         sys.exit(f"Accuracy is measured on real rides, and {inputs.SHARED} is missing.")
     inputs.WORK.mkdir(parents=True, exist_ok=True)
     if {*parts} & {*SPEED} and not inputs.FULL_MONTH.exists():
-        if inputs.FULL_MONTH != inputs.SIMULATED_MONTH.resolve():
+        if inputs.SIMULATED_MONTH.resolve() != inputs.FULL_MONTH:
             sys.exit(f"BENCHMARK_MONTH: {inputs.FULL_MONTH} does not exist.")
         apart(inputs.write_simulated_month)
     compileall.compile_dir(inputs.ROOT / "pipeline", quiet=1)  # as an installed package is

@@ -1,4 +1,4 @@
-"""The Gaussian process on a morning's counts, beside other libraries. Positions are in kilometres."""
+"""The Gaussian process on a morning's counts, beside other libraries. Positions are in km."""
 
 import numpy as np
 

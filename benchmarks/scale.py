@@ -48,8 +48,8 @@ def approximation_error(trips):
     """Patches against the exact posterior, on the 9,000 stations nearest the middle."""
     from pipeline import gp
     from pipeline.demand.model import fit_model
-    from pipeline.gp.posterior import Posterior
     from pipeline.gp.exact import Solution
+    from pipeline.gp.posterior import Posterior
 
     whole = fit_model(inputs.counts_for(trips, DAY)).posterior
     from_middle = np.hypot(*(whole.data.x - np.median(whole.data.x, axis=0)).T)

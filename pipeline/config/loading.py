@@ -1,4 +1,4 @@
-"""A config file, a mapping or keywords, with the command line's overrides, as validated settings."""
+"""A config file, a mapping or keywords, with any overrides, as validated settings."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
