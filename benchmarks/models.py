@@ -35,7 +35,7 @@ def cells_over(x, shape=(250, 400)):
 def fit_ours(x, count):
     t = np.log1p(count)
     return gp.fit(
-        gp.Prior(gp.matern(t.var()), 0.3 * t.var(), t.mean()), x, gp.Gaussian(t)
+        gp.Prior(gp.matern(t.var()), 0.3 * t.var(), t.mean()), x, gp.Gaussian(t), polish=False
     ).posterior
 
 
@@ -75,7 +75,9 @@ def grid_gpboost(x, count):
 def counts_ours(x, count, points=None):
     def job():
         observed = gp.Poisson(count, np.ones(len(x)))
-        posterior = gp.fit(gp.Prior(gp.matern(), 0.3, observed.centre()), x, observed).posterior
+        posterior = gp.fit(
+            gp.Prior(gp.matern(), 0.3, observed.centre()), x, observed, polish=False
+        ).posterior
         if points is None:
             return posterior.predict_grid(axes_over(x), tolerance=MAP_TOLERANCE)
         prediction = posterior.predict(points)

@@ -88,9 +88,7 @@ def across_days(days, likelihood):
 def like_days(system):
     trips, month, days, start, end = LIKE_DAYS[system]
     zone = {"timezone": "Europe/London"} if system == "Edinburgh" else {}
-    return [
-        inputs.counts_for(trips, f"{month}-{day:02}", start, end, **zone) for day in days
-    ]
+    return [inputs.counts_for(trips, f"{month}-{day:02}", start, end, **zone) for day in days]
 
 
 def main():

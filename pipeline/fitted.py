@@ -41,7 +41,7 @@ def as_configured(config: Config, _: pd.DataFrame) -> dict[str, Any]:
 
 
 def fit_config(
-    config: Config, setup: Setup = as_configured, meanwhile: Callable[[], object] | None = None
+    config: Config, setup: Setup = as_configured, meanwhile: Callable[[Trips], object] | None = None
 ) -> FittedWindow:
     window, timings = dated_window(config.window), Timings()
     with stage(timings, "ingest", "Reading trips"):
@@ -50,7 +50,7 @@ def fit_config(
         return fit_window(config, trips, window, timings, setup)
     advance("Counting rides and fitting the model")
     with in_background(partial(_count_and_fit, config, trips, window, timings, setup)) as fitted:
-        meanwhile()
+        meanwhile(trips)
         return FittedWindow(config, trips, *fitted())
 
 

@@ -6,14 +6,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from pipeline.background import side_by_side, spare_cores
+from pipeline.geo.layers import shipped_layer
+from pipeline.geo.projection import Projection
 from pipeline.manifest import describe
 from pipeline.progress import stage
 from pipeline.publish import MANIFEST, publishing
 from pipeline.render.files import save_figure, write_csv, write_geojson, write_surface
+from pipeline.render.lettering import load_fonts
 from pipeline.report.content import ReportContent
 from pipeline.report.page import PICTURES, write_report
 from pipeline.report.plan import write_plan_report
+from pipeline.report.shell import compile_templates
 from pipeline.result import FigureMakers, MappedWindow, PlanResult, Result
 
 Writer = Callable[[Any, Path], None]  # of a result, into a folder
@@ -98,6 +104,16 @@ def write_outputs(
         files = sorted(path.name for path in staging.iterdir())
         manifest = {**describe(result), **(extra or {}), "files": files}
         (staging / MANIFEST).write_text(json.dumps(manifest, indent=2, default=str))
+
+
+def warm_up(places: pd.DataFrame) -> None:
+    """Load what the maps and pages of these places will need: templates, fonts and shores."""
+    compile_templates()
+    load_fonts()
+    if len(degrees := places[["longitude", "latitude"]].dropna()):
+        projection = Projection.around(*degrees.to_numpy().T)
+        for name in ("water", "subway"):
+            shipped_layer(name, projection)
 
 
 def _tasks(

@@ -4,13 +4,16 @@ import gc
 from collections.abc import Callable
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from pipeline import __version__
 from pipeline.cli.console import Outcome, reporting
 from pipeline.errors import ConfigError
+
+if TYPE_CHECKING:
+    from pipeline.ingest.trips import Trips
 
 Command = Callable[..., None]
 PATH = click.Path(path_type=Path)
@@ -60,12 +63,14 @@ def window_options(command: Command) -> Command:
     return command
 
 
-def _load_drawing() -> None:
-    """What the rest of a run will need, while the model is fitted on another core."""
+def _load_drawing(trips: "Trips") -> None:
+    """While the model is fitted on another core."""
     import pipeline.run  # noqa: F401
-    from pipeline.report.shell import compile_templates
+    from pipeline.background import spare_cores
+    from pipeline.outputs import warm_up
 
-    compile_templates()
+    if spare_cores():
+        warm_up(trips.docks)
     gc.freeze()
 
 

@@ -137,7 +137,8 @@ def make_surface(
     if mask:
         shown = inside_m.ravel() >= 0
         shown[shown] = ~geography.is_water(centres_m[shown])
-    bands = _bands(model, grid, shown.reshape(grid.shape), seed, quantiles, threshold)
+    past_edge = shown & (distance_m > network.reach_m)
+    bands = _bands(model, grid, past_edge.reshape(grid.shape), seed, quantiles, threshold)
     units = {
         "mean": scale.name,
         "variance": f"variance of {scale.name}",
@@ -182,7 +183,7 @@ def _bounds_m(model: DemandModel, extent: Bounds | None, reach_m: float) -> Boun
 def _bands(
     model: DemandModel,
     grid: Grid,
-    shown: Flags,
+    past_edge: Flags,
     seed: int,
     quantiles: Sequence[float],
     threshold: float | None,
@@ -193,7 +194,7 @@ def _bands(
     def strip(rows: Ints) -> dict[str, Floats]:
         axes_m = east_m, north_m[rows]
         prediction = model.held_to_edge(
-            model.process_on_grid(axes_m, seed), gp.grid_points(axes_m), shown[rows].ravel()
+            model.process_on_grid(axes_m, seed), gp.grid_points(axes_m), past_edge[rows].ravel()
         )
         forecast, to_scale = model.forecast(prediction), model.family.to_scale
         return {

@@ -1,6 +1,7 @@
 """Points, lines or polygons with their properties: the user's, or those shipped with us."""
 
 import warnings
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -25,6 +26,11 @@ def source_name(source: LayerSource) -> str:
 
 def shipped_layer(name: str, projection: Projection) -> GeoDataFrame:
     """A layer of New York, in metres. It is empty in a distant city."""
+    return _shipped(name, projection).copy()
+
+
+@lru_cache(16)
+def _shipped(name: str, projection: Projection) -> GeoDataFrame:
     return _nearby(geopandas.read_parquet(DATA / f"{name}.parquet"), projection)
 
 

@@ -103,9 +103,15 @@ class _Objective:
     def prior(self) -> Prior:
         return self.last.prior
 
+    def best_step(self, radius: float) -> Floats:
+        room = np.clip(self.hyperprior.bounds - self.prior.log_parameters, -radius, radius)
+        return _best_step(self.gradient, self.information, room)
+
+    def prior_after(self, step: Floats) -> Prior:
+        return self.prior.with_log_parameters(self.prior.log_parameters + step)
+
     def moved(self, step: Floats) -> Self:
-        prior = self.prior.with_log_parameters(self.prior.log_parameters + step)
-        return self.at(self.hyperprior, prior, self.revised, self.weights)
+        return self.at(self.hyperprior, self.prior_after(step), self.revised, self.weights)
 
 
 @own_threads()
@@ -133,8 +139,9 @@ def fit(
         feet = (_Objective.at(hyperprior, p, [Solution(p, data).settled().data]) for p in starts)
         posterior = Posterior.exact(_highest(_climb(f, gain=1e-4) for f in feet).last)
     else:
-        prior, data = _fit_blocks(starts, data, hyperprior)
-        if len(data) > (EXACT_POINTS if polish else _SEVERAL_STARTS):
+        is_rough = len(data) > (EXACT_POINTS if polish else _SEVERAL_STARTS)
+        prior, data = _fit_blocks(starts, data, hyperprior, gain=0.5 if is_rough else 0.01)
+        if is_rough:
             posterior = Posterior.of(prior, data)
         else:
             best = _climb(_Objective.at(hyperprior, prior, [data]), gain=0.03)
@@ -185,7 +192,9 @@ def _starts(start: Prior, bounds: Floats) -> list[Prior]:
     return [start.with_log_parameters(np.clip(log, *bounds)) for log in logs]
 
 
-def _fit_blocks(starts: Sequence[Prior], data: Data, hyperprior: _Hyperprior) -> tuple[Prior, Data]:
+def _fit_blocks(
+    starts: Sequence[Prior], data: Data, hyperprior: _Hyperprior, gain: float
+) -> tuple[Prior, Data]:
     """Vecchia (1988): each block given its earlier neighbours, and anchors for the long scales."""
     anchors = spread_out(data.x, _ANCHORS)
     groups, weights, earlier = [anchors], [1.0], anchors[:0]
@@ -197,12 +206,13 @@ def _fit_blocks(starts: Sequence[Prior], data: Data, hyperprior: _Hyperprior) ->
         earlier = np.append(earlier, own)
     parts = [data[rows] for rows in groups]
     feet = (_Objective.at(hyperprior, start, parts, weights) for start in starts)
-    top = _highest(_climb(foot, gain=0.01, shift=4 * SETTLED_SHIFT) for foot in feet)
+    top = _highest(_climb(foot, gain, shift=4 * SETTLED_SHIFT) for foot in feet)
     values, variances = np.empty((2, len(data)))
     # Backwards, so that a point's own block writes last.
     for rows, part in zip(groups[:0:-2], top.revised[:0:-2], strict=True):
         values[rows], variances[rows] = part.stand_ins.values, part.stand_ins.variances
-    return top.prior, data.with_stand_ins(StandIns(values, variances))
+    # So near the top, the last step needs no check.
+    return top.prior_after(top.best_step(0.5)), data.with_stand_ins(StandIns(values, variances))
 
 
 def _highest(tops: Iterable[_Objective]) -> _Objective:
@@ -213,8 +223,7 @@ def _climb(here: _Objective, gain: float, shift: float = SETTLED_SHIFT) -> _Obje
     """Step until the next step promises less than `gain`, within a radius that adapts."""
     radius = 1.5
     for _ in range(_MOST_STEPS):
-        room = np.clip(here.hyperprior.bounds - here.prior.log_parameters, -radius, radius)
-        step = _best_step(here.gradient, here.information, room)
+        step = here.best_step(radius)
         promised = step @ (here.gradient - here.information @ step / 2)
         if promised < gain and here.shift < shift:
             break

@@ -1,5 +1,6 @@
 """The typeface, the few styles set in it, and measuring and wrapping text. Lengths are inches."""
 
+import string
 import textwrap
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -88,6 +89,12 @@ def font(points: float, face: str = "Regular", text: str = "") -> dict[str, Any]
     file = _font_file(text, face) or _own_font(face)
     family = ["Inter", "sans-serif"]  # what an SVG asks for
     return {"fname": file, "size": points, "family": family, "style": style, "weight": weight}
+
+
+def load_fonts() -> None:
+    """Ahead of their first use."""
+    for face in FACES:
+        Style(10, face=face).width(string.ascii_letters + string.digits)
 
 
 def printable(text: str) -> str:

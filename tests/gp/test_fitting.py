@@ -97,3 +97,10 @@ def test_fits_side_by_side_give_blas_its_threads_back():
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(fit, (100, 200, 250, 300)))
         assert threadpool_info() == before
+
+
+def test_an_unpolished_fit_ends_near_the_maximum():
+    x, t = scattered(1100)
+    start, observed = gp.Prior(gp.matern(), 0.2, t.mean()), gp.Gaussian(t)
+    rough, best = (gp.fit(start, x, observed, polish=p).posterior for p in (False, True))
+    assert best.log_likelihood - 1 < rough.log_likelihood <= best.log_likelihood
