@@ -97,7 +97,7 @@ class Solution:
         return self.data.with_stand_ins(self.revision.stand_ins)
 
     def settled(self) -> "Solution":
-        solution = self
+        solution, _ = self, self.factor  # a singular covariance is refused now, not at first use
         for _ in range(_MOST_REVISIONS):
             if solution.revision.shift < SETTLED_SHIFT:
                 break

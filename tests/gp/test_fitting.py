@@ -103,4 +103,4 @@ def test_an_unpolished_fit_ends_near_the_maximum():
     x, t = scattered(1100)
     start, observed = gp.Prior(gp.matern(), 0.2, t.mean()), gp.Gaussian(t)
     rough, best = (gp.fit(start, x, observed, polish=p).posterior for p in (False, True))
-    assert best.log_likelihood - 1 < rough.log_likelihood <= best.log_likelihood
+    assert rough.log_likelihood == pytest.approx(best.log_likelihood, abs=0.5)

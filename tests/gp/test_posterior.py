@@ -131,6 +131,7 @@ def test_patches_stay_close_to_the_exact_posterior(monkeypatch):
         (lambda p: gp.condition(p, [0], gp.Gaussian([1])).predict([[0, 1]]), "dimensions"),
         (lambda p: gp.condition(p, [0], gp.Gaussian([1])).predict([0], samples=10**9), "samples"),
         (lambda p: gp.fit(p, [1, 1], gp.Gaussian([1, 2])), "distinct"),
+        (lambda _: gp.condition(gp.Prior(gp.rbf(), 1e-20), [0, 0], gp.Gaussian([1, 2])), "noise"),
         (lambda _: gp.matern(nu=2), "unknown kernel"),
         (lambda _: gp.rbf(length_scale=0), "positive"),
     ],
