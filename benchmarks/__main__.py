@@ -16,6 +16,8 @@ if __name__ == "__main__":
         sys.exit(f"Choose from: {', '.join(SPEED + ACCURACY)}")
     if {*parts} & {*ACCURACY} and not inputs.SHARED.is_dir():
         sys.exit(f"Accuracy is measured on real rides, and {inputs.SHARED} is missing.")
+    if {*parts} & {*ACCURACY} and not (inputs.MARCH_2024.exists() and inputs.JUNE_2017.exists()):
+        sys.exit(f"Put {inputs.MARCH_2024.name} and {inputs.JUNE_2017.name} in {inputs.WORK}.")
     inputs.WORK.mkdir(parents=True, exist_ok=True)
     if {*parts} & {*SPEED} and not inputs.FULL_MONTH.exists():
         if inputs.SIMULATED_MONTH.resolve() != inputs.FULL_MONTH:

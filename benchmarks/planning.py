@@ -32,15 +32,15 @@ WALK_M, FOLDS = 400, 10
 
 
 def main():
+    timing.heading("Plans")
+    whole_plans()  # first, since a command's peak memory is at least this process's
     daily = daily_rides(read_trips(inputs.MARCH_2024, cache=inputs.WORK / "cache"))
     stations = daily.groupby("station_id")[["longitude", "latitude"]].median()
     network = Network.of(stations.assign(capacity=np.nan))
     geography = load_geography(network.projection, network.xy_m)
+    covering(network, geography)
     held_out(find_closures(daily, network.projection), geography.water)
     simulated()
-    timing.heading("Plans")
-    covering(network, geography)
-    whole_plans()
 
 
 def held_out(closures, water):
