@@ -31,6 +31,9 @@ from tests.render.scenes import (
     words,
 )
 
+# Under numpy before 2.4, pyproj trips this itself whenever it is given an array of one point.
+ONE_POINT_IN_PYPROJ = "ignore:Conversion of an array:DeprecationWarning:pyproj"
+
 
 def colour_scale(scene, name):
     return map_layers(scene)[name].colours
@@ -78,7 +81,7 @@ def test_every_figure_says_when_and_whether_simulated(scene, name):
 
 
 @pytest.mark.parametrize("case", SCENES)
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", ONE_POINT_IN_PYPROJ)
 def test_awkward_scenes_give_tidy_figures(case):
     figures = makers(make_scene(**SCENES[case]))
     for name in LAYOUTS:
@@ -164,7 +167,7 @@ def test_plotting_an_unknown_band_lists_the_known_ones(scene):
         plot_surface(scene.surface, "median")
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", ONE_POINT_IN_PYPROJ)
 def test_a_name_that_no_font_can_draw_is_left_off(caplog):
     if lettering._font_file("\U00014400", "Regular"):
         pytest.skip("a font has even this script")
