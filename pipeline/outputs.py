@@ -61,7 +61,7 @@ def _report(result: Result, folder: Path, batch_folder: str | None = None) -> No
         comparison=result.comparison,
         groups=result.groups,
         batch_folder=batch_folder,
-        pictures={name: partial(folder.joinpath, f"{name}.png") for name in drawn},
+        pictures={name: folder / f"{name}.png" for name in drawn},
         walk_m=result.config.areas.walk_m if result.config.areas else None,
     )
     write_report(content, folder / "report.html")

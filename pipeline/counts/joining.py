@@ -10,7 +10,6 @@ from pipeline.counts.labels import SECOND_BANK, key_of
 from pipeline.ingest import positions
 
 _SAME_ENTRY_M = 300
-_METRES_PER_DEGREE = 111_195
 _NUMBERS = ["longitude", "latitude", "capacity"]
 _ROW_NUMBER = re.compile(r"_id|fid|object_?id.*|index|row.*|unnamed.*|", re.IGNORECASE)
 _LIKELY_IDS = ("id", "stationid")  # the likeliest last
@@ -26,7 +25,7 @@ def distance_m(here: pd.DataFrame, there: pd.DataFrame) -> Floats:
 def flat_m(places: pd.DataFrame) -> Floats:
     """Rows of metres east and north, true near the middle of the places."""
     east = np.cos(np.radians(places["latitude"].median()))
-    return np.asarray(places[_NUMBERS[:2]] * [east, 1] * _METRES_PER_DEGREE, float)
+    return np.asarray(places[_NUMBERS[:2]] * [east, 1] * positions.METRES_PER_DEGREE, float)
 
 
 def join_table(docks: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from pipeline.arrays import Floats, Ints
 from pipeline.errors import DataError
 
 CELLS = 36_001 * 18_001  # squares of a hundredth of a degree: about 1 km
-_METRES_PER_DEGREE = 111_195
+METRES_PER_DEGREE = 111_195
 # West, south, east and north of the ice and sea on which cities land when exchanged.
 _UNINHABITED = (
     (-90, -180, 90, -56),  # the Americas
@@ -46,5 +46,5 @@ def cells_of(longitude: Floats, latitude: Floats) -> Ints:
 def distance_m(longitude: Any, latitude: Any, to_longitude: Any, to_latitude: Any) -> Floats:
     """On a flat earth, which is enough to tell near from far. Broadcasts."""
     east = (longitude - to_longitude) * np.cos(np.radians(latitude))
-    distance: Floats = np.sqrt(east**2 + (latitude - to_latitude) ** 2) * _METRES_PER_DEGREE
+    distance: Floats = np.sqrt(east**2 + (latitude - to_latitude) ** 2) * METRES_PER_DEGREE
     return distance

@@ -1,6 +1,6 @@
 """What the report is made from."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,8 +23,7 @@ class ReportContent:
     tables: Mapping[str, pd.DataFrame]  # by the name of their CSV
     cautions: Sequence[str] = ()
     comparison: Comparison | None = None
-    # Each gives a figure's PNG, and may wait for it: they are called last.
-    pictures: Mapping[str, Callable[[], Path]] = field(default_factory=dict)
+    pictures: Mapping[str, Path] = field(default_factory=dict)  # PNGs that are already drawn
     walk_m: float | None = None
     groups: Groups | None = None
     batch_folder: str | None = None  # this report's folder within its batch's

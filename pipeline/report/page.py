@@ -57,5 +57,5 @@ def _render(content: ReportContent, detail: float) -> str:
         AREA_LAYERS=AREA_LAYERS,
         FALSE_DISCOVERY_RATE=FALSE_DISCOVERY_RATE,
         painted=lambda layer: painted_url(content.scene, layer),
-        picture=lambda name: picture_url(content.pictures[name](), _PICTURE_SIDE * detail**0.5),
+        picture=lambda name: picture_url(content.pictures[name], _PICTURE_SIDE * detail**0.5),
     )
