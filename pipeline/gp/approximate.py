@@ -10,13 +10,14 @@ A patch answers for one district, conditioned on that and its surroundings alone
 
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from math import inf
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
+from scipy.spatial.distance import cdist
 
 from pipeline.gp.arrays import Flags, Floats, Ints
 from pipeline.gp.data import Data, compact_groups, halves, nearest_to, spread_out, strips
@@ -63,7 +64,7 @@ def expanded_update(
     known, count = solution.data.features, residuals.shape[1]
     weights = solution.solve(np.hstack([residuals, known]))
     expansion = Expansion(solution.prior.kernel, solution.data.x, weights, solution.q)
-    linear, quadratic = expansion.evaluate(points, tolerance, pool)
+    linear, quadratic = expansion.rounded(tolerance).evaluate(points, tolerance, pool)
     whole = linear + features @ (known.T @ weights)
     return whole[:, :count], quadratic + ((linear + whole)[:, count:] * features).sum(axis=1)
 
@@ -99,6 +100,14 @@ class Expansion:
     form: Floats
     box: _Box | None = None
 
+    def rounded(self, tolerance: float) -> "Expansion":
+        """In single precision, which halves the work, if its rounding is lost in the tolerance."""
+        variance = self.kernel.variance
+        sums = variance**2 * self.form.trace() + variance * np.abs(self.weights).sum(axis=0).max()
+        if sums * np.finfo(np.float32).eps > tolerance * min(variance, 1):
+            return self
+        return replace(self, weights=np.float32(self.weights), form=np.float32(self.form))
+
     def evaluate(self, points: Floats, tolerance: float, pool: Executor) -> tuple[Floats, Floats]:
         """Points x weight columns, and the form's value at each point."""
         linear, quadratic = np.empty((len(points), self.weights.shape[1])), np.empty(len(points))
@@ -115,15 +124,18 @@ class Expansion:
         return linear, quadratic
 
     def _basis(self, points: Floats) -> Floats:
-        covariances = self.kernel(self.near, points)
-        return np.vstack([covariances, self.box.polynomials(points)]) if self.box else covariances
+        covariances = self.kernel.at(cdist(self.near, points).astype(self.form.dtype, copy=False))
+        if not self.box:
+            return covariances
+        return np.vstack([covariances, self.box.polynomials(points)], dtype=self.form.dtype)
 
     def _narrowed(self, box: _Box, tolerance: float) -> "Expansion":
         close = box.is_close(self.near)
         if close.size and close.mean() > _MOST_CLOSE:
             return self
         _, nodes, to_coefficients, kept = _chebyshev(len(box.centre))
-        coefficients = self._basis(box.centre + nodes * box.half_width) @ to_coefficients
+        at_nodes = self._basis(box.centre + nodes * box.half_width)
+        coefficients = at_nodes @ to_coefficients.astype(self.form.dtype)
         # The dropped coefficients bound a covariance's error, which its weights then magnify.
         error = np.abs(coefficients[: len(close), ~kept]).sum(axis=1)
         sizes = np.maximum(np.sqrt(np.abs(self.form.diagonal())), np.abs(self.weights).max(axis=1))
@@ -132,7 +144,7 @@ class Expansion:
         folded = coefficients[:, kept]
         folded[near] = 0
         cross = self.form @ folded
-        form = np.empty((len(near) + folded.shape[1],) * 2)
+        form = np.empty((len(near) + folded.shape[1],) * 2, cross.dtype)
         for rows in strips(len(near), 128):
             form[rows, : len(near)] = self.form[near[rows]].take(near, axis=1)
         form[:, len(near) :] = np.vstack([cross[near], folded.T @ cross])
