@@ -128,7 +128,8 @@ class _Spill:
             advance(task, done := min(done + block.size_bytes, total), total)
             return self._add(file, block)
 
-        with pa.OSFile(str(self._path), "w") as sink, pa.ipc.new_file(sink, _SPILLED) as file:
+        sink = pa.output_stream(self._path, buffer_size=1 << 20)
+        with sink, pa.ipc.new_file(sink, _SPILLED) as file:
             for member in members:
                 part, blocks = read_part(member, reading, pool, keep)
                 for day, rides, batch in (piece for block in blocks for piece in block):
@@ -173,7 +174,7 @@ class _Spill:
 
 def _write_rides(spill: _Spill, entry: Path, pool: Executor) -> tuple[list[Stretch], pd.DataFrame]:
     finder = RepeatFinder(spill.parts, spill.docks.to_pandas(), spill.words)
-    stretches, hours = [], [SCHEMAS["hours"].empty_table().to_pandas()]
+    stretches, hours = [], [_hours(*np.empty((2, 0), "M8[ms]"), np.empty(0, bool))]
     with (
         writer(entry / "rides.parquet", "rides") as rides_file,
         writer(entry / "visits.parquet", "visits") as visits_file,
@@ -186,12 +187,13 @@ def _write_rides(spill: _Spill, entry: Path, pool: Executor) -> tuple[list[Stret
             stretches.append(stretch)
             hours.append(own_hours)
     totals = dict.fromkeys(("starts", "ends", "same_day"), "sum") | {"first": "min", "last": "max"}
-    return stretches, pd.concat(hours).groupby("hour", as_index=False).agg(totals)
+    by_hour = pa.concat_tables(hours).to_pandas().groupby("hour", as_index=False).agg(totals)
+    return stretches, by_hour.assign(hour=pd.to_datetime(by_hour["hour"], unit="h"))
 
 
 def _finish(
     rides: pa.Table, finder: RepeatFinder
-) -> tuple[Stretch, list[pa.Table], pa.Table, pd.DataFrame]:
+) -> tuple[Stretch, list[pa.Table], pa.Table, pa.Table]:
     rides = rides.combine_chunks()
     repeated = finder.find(rides)
     rides = rides.filter(~repeated) if repeated.any() else rides
@@ -211,18 +213,13 @@ def _finish(
     return stretch, groups, visits, _hours(start, end, same_day)
 
 
-def _hours(start: Times, end: Times, same_day: Flags) -> pd.DataFrame:
-    """Rows to be added up by hour."""
-    starts, overnight, ends = (np.sort(t.view(np.int64)) for t in (start, start[~same_day], end))
-    hours = np.union1d(*(pd.unique(ms // HOUR_MS) for ms in (starts, ends[ends > 0]))) * HOUR_MS
-    edges = np.append(hours, hours[-1] + HOUR_MS)
-    bounds, late, ended = (np.searchsorted(ms, edges) for ms in (starts, overnight, ends))
-    rows = pd.DataFrame(
-        {"hour": hours.view("M8[ms]"), "starts": np.diff(bounds), "ends": np.diff(ended)}
+def _hours(start: Times, end: Times, same_day: Flags) -> pa.Table:
+    """Rows to be added up by hour since 1970."""
+    starts = (
+        pa.table({"hour": start.view(np.int64) // HOUR_MS, "at": start, "same_day": same_day})
+        .group_by("hour", use_threads=False)
+        .aggregate([("at", "count"), ("same_day", "sum"), ("at", "min"), ("at", "max")])
+        .rename_columns(["hour", "starts", "same_day", "first", "last"])
     )
-    rows["same_day"] = rows["starts"] - np.diff(late)
-    for name, row in (("first", bounds[:-1]), ("last", bounds[1:] - 1)):
-        rows[name] = pd.Series(starts.take(row, mode="clip").view("M8[ms]")).where(
-            rows["starts"] > 0
-        )
-    return rows
+    ends = pc.value_counts(end[~np.isnat(end)].view(np.int64) // HOUR_MS).flatten()
+    return pa.concat_tables([starts, pa.table(ends, ["hour", "ends"])], promote_options="default")

@@ -21,7 +21,7 @@ from pipeline.ingest.tables import Header, best_header, split_line
 from pipeline.text import encoding_of
 
 BLOCK_BYTES = 16 << 20
-HEAD_BYTES = 1 << 20
+HEAD_BYTES = 1 << 20  # and each later read: small, so that its memory is used again at once
 LINE_BYTES = 64 << 10  # a limit
 SAMPLE_ROWS = 200
 _FIELDS_NEEDED = 4  # two times and two stations
@@ -83,20 +83,20 @@ class CsvFile:
 
     def _parse(
         self,
-        block: bytes,
+        block: pa.Buffer,
         is_cut: bool,
         columns: Mapping[str, int],
         types: Mapping[str, pa.DataType],
     ) -> Batch:
         """Typed columns if every row allows it; otherwise text, for this block only."""
         if is_cut:
-            block = block[: block.rstrip().rfind(self._newline) + 1]
+            block = block[: bytes(block).rstrip().rfind(self._newline) + 1]
         with suppress(pa.ArrowInvalid):
             table = self._read(block, columns, types)
             ends = np.frombuffer(block, np.uint8)[:-1] == ord(self._newline)
             if table.num_rows == np.count_nonzero(ends) + 1:  # an open quote swallows lines
                 return Batch(_columns(table), (), is_cut, len(block))
-        lines = io.StringIO(block.decode(errors="replace"), newline="").readlines()
+        lines = io.StringIO(str(block, errors="replace"), newline="").readlines()
         whole, odd = _by_quotes(lines, self._header)
 
         def note(row: pyarrow.csv.InvalidRow) -> str:
@@ -108,9 +108,9 @@ class CsvFile:
         table = pa.concat_tables([table, self._read(mended, columns, {})])
         return Batch(_columns(table), malformed, is_cut, len(block))
 
-    def _is_cut(self, block: bytes) -> bool:
+    def _is_cut(self, block: pa.Buffer) -> bool:
         """Whether the last line looks like the mere start of a row."""
-        tail = block[-LINE_BYTES:].decode(errors="replace")
+        tail = str(block[-LINE_BYTES:], errors="replace")
         *lines, last = tail.rstrip("\r\n").split(self._newline.decode())[-SAMPLE_ROWS:]
         width = max(n for n, cell in enumerate(self.cells, start=1) if cell)
         cells, rows = self._cells(last), [r for r in map(self._cells, lines[1:]) if len(r) >= width]
@@ -150,7 +150,7 @@ class CsvFile:
 
     def _read(
         self,
-        block: bytes,
+        block: bytes | pa.Buffer,
         columns: Mapping[str, int],
         types: Mapping[str, pa.DataType],
         on_odd_row: Callable[[pyarrow.csv.InvalidRow], str] | None = None,
@@ -166,7 +166,7 @@ class CsvFile:
                 delimiter=self._header.separator, invalid_row_handler=on_odd_row
             ),
             pyarrow.csv.ConvertOptions(
-                check_utf8=not block.isascii(),
+                check_utf8=np.frombuffer(block, np.uint8).max(initial=0) > 127,
                 include_columns=list(columns),
                 column_types={field: types.get(field, pa.string()) for field in columns},
                 null_values=["", "NULL", "\\N", "NA"],
@@ -181,23 +181,34 @@ def _utf8_chunks(stream: IO[bytes], name: str, encoding: str | None) -> Iterator
     encoding = encoding_of(
         head[: next(whole, None)] if len(head) == HEAD_BYTES else head, name, encoding
     )
-    chunks = chain([head], iter(partial(stream.read, BLOCK_BYTES), b""))
+    chunks = chain([head], iter(partial(stream.read, HEAD_BYTES), b""))
     if encoding == "utf_8":
         return chunks
     return map(str.encode, codecs.iterdecode(chunks, encoding, "replace"))
 
 
-def _blocks(chunks: Iterator[bytes], newline: bytes, name: str) -> Iterator[tuple[bytes, bool]]:
+def _blocks(chunks: Iterator[bytes], newline: bytes, name: str) -> Iterator[tuple[pa.Buffer, bool]]:
     """Each block, and whether it is the last. The others end with a whole row."""
+    pieces: list[bytes | memoryview] = []
     rest, chunk = b"", next(chunks)
     for following in chunks:
         _refuse_long_lines(rest, chunk, newline, name)
         if end := _last_row_end(chunk, newline):
-            yield b"".join([rest, memoryview(chunk)[:end]]), False
+            pieces += rest, memoryview(chunk)[:end]
             rest = b""
+        if sum(map(len, pieces)) >= BLOCK_BYTES:
+            yield _joined(pieces), False
+            pieces = []
         rest, chunk = rest + chunk[end:], following
     _refuse_long_lines(rest, chunk, newline, name)
-    yield rest + chunk, True
+    yield _joined([*pieces, rest, chunk]), True
+
+
+def _joined(pieces: list[bytes | memoryview]) -> pa.Buffer:
+    """In Arrow's memory, which is used again, where each large `bytes` costs fresh pages."""
+    block = pa.allocate_buffer(sum(map(len, pieces)))
+    pa.FixedSizeBufferWriter(block).writelines(pieces)
+    return block
 
 
 def _last_row_end(chunk: bytes, newline: bytes) -> int:

@@ -45,7 +45,6 @@ SCHEMAS = {
     ),
     "note": pa.schema({"json": pa.string()}),
 }
-_DICTIONARIES = ["start_dock", "end_dock", "rider", "bike", "part", "day", "station_id", "name"]
 
 
 class Damaged(Exception):
@@ -119,7 +118,8 @@ def writer(path: Path, name: str) -> pq.ParquetWriter:
         path,
         SCHEMAS[name],
         compression="none",
-        use_dictionary=_DICTIONARIES,
+        use_dictionary=False,
+        column_encoding={f.name: "DELTA_BINARY_PACKED" for f in SCHEMAS[name] if f.type == _CODE},
         write_statistics=False,
         write_batch_size=1 << 16,
         write_page_checksum=True,
