@@ -46,7 +46,7 @@ def save_figure(figure: "Figure", path: Path, dpi: float = DPI) -> None:
         )
     title = {"Title": str(figure.get_label())}
     options: dict[str, dict[str, Any]] = {
-        "png": {"metadata": title, "pil_kwargs": {"compress_level": 1}},
+        "png": {"metadata": title, "backend": "module://pipeline.render.png_backend"},
         "pdf": {"metadata": title | {"CreationDate": None}},
         "svg": {"metadata": title | {"Date": None}},
     }
