@@ -20,7 +20,6 @@ from pipeline.demand.model import DemandModel, fit_model
 from pipeline.demand.surface import Surface, make_surface
 from pipeline.errors import ConfigError
 from pipeline.ingest import trips as ingest
-from pipeline.ingest.download import Download
 from pipeline.progress import log
 
 if TYPE_CHECKING:
@@ -112,7 +111,7 @@ def read_as_set(
         stations=None if settings.is_simulated else settings.stations,
         skip=skip,
         cache=cache,
-        download=Download(**dict(settings.download)),
+        download=settings.download.connection,
     )
 
 

@@ -15,10 +15,11 @@ import pandas as pd
 
 from pipeline.batch.schedule import days_of, month_end, month_of
 from pipeline.batch.state import RESULTS_VERSION, STATE
+from pipeline.connection import Download
 from pipeline.counts.coverage import Coverage
 from pipeline.counts.window import DAY
 from pipeline.errors import DataError, PipelineError
-from pipeline.ingest.download import SERIES, Download, Remote, Series, list_bucket
+from pipeline.ingest.download import SERIES, Remote, Series, list_bucket
 from pipeline.ingest.sources import digest, local_files, part_of, series_of, stamp
 from pipeline.publish import write_whole
 

@@ -21,7 +21,6 @@ from pipeline.config.when import Hours, WindowSettings
 from pipeline.counts.window import Window
 from pipeline.days import days_read, window_of
 from pipeline.errors import ConfigError, PipelineError
-from pipeline.ingest.download import Download
 from pipeline.ingest.sources import MIXED
 from pipeline.progress import advance
 
@@ -149,9 +148,8 @@ def _survey(
     `months` says which to fetch from the bucket. A local file may hold any.
     """
     reading = settings_digest(config.model_dump(include=_READING, exclude_defaults=True))
-    download = Download(**config.download.model_dump())
     files, outage = find_trip_files(
-        config.trips, reading, config.cache, download, config.input_files
+        config.trips, reading, config.cache, config.download.connection, config.input_files
     )
     inventory = Inventory.remembered(files, config.output)
     unread = [

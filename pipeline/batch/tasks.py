@@ -32,7 +32,7 @@ from pipeline.counts.coverage import Coverage
 from pipeline.days import days_read
 from pipeline.errors import NotCovered
 from pipeline.fitted import fit_window, trips_of
-from pipeline.ingest.download import Download, fetch_month
+from pipeline.ingest.download import fetch_month
 from pipeline.ingest.sources import digest
 from pipeline.ingest.trips import NoTrips
 from pipeline.outputs import RUN_OUTPUTS, Writer, write_outputs
@@ -102,7 +102,7 @@ def _local(file: TripFile, config: Config) -> Path | None:
     if isinstance(source := file.source, Path):
         return source
     with suppress(NotCovered):  # a yearly zip that lacks the month
-        return fetch_month(*source, config.cache, Download(**config.download.model_dump()))
+        return fetch_month(*source, config.cache, config.download.connection)
     return None
 
 

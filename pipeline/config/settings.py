@@ -42,6 +42,7 @@ from pipeline.config.when import (
     ScheduleSettings,
     WindowSettings,
 )
+from pipeline.connection import Download
 
 NAMED_SOURCES = ("simulated", "citibike", "citibike-jc")
 MOST_CELLS = 4_000_000
@@ -108,9 +109,13 @@ Line = Annotated[str, Field(max_length=200, coerce_numbers_to_str=True)]
 
 
 class DownloadSettings(Section):
-    url: Annotated[str, AfterValidator(_http)] = "https://s3.amazonaws.com/tripdata/"
-    timeout_s: Annotated[Positive, Field(le=3600)] = 30
-    retries: Annotated[Whole, Field(le=20)] = 3
+    url: Annotated[str, AfterValidator(_http)] = Download.url
+    timeout_s: Annotated[Positive, Field(le=3600)] = Download.timeout_s
+    retries: Annotated[Whole, Field(le=20)] = Download.retries
+
+    @property
+    def connection(self) -> Download:
+        return Download(**dict(self))
 
 
 class TripSettings(Section):

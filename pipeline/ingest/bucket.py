@@ -21,6 +21,7 @@ from xml.etree import ElementTree
 import requests
 import urllib3
 
+from pipeline.connection import Download
 from pipeline.errors import ConfigError, NetworkDown, TryLater
 from pipeline.progress import log
 from pipeline.publish import write_whole
@@ -36,15 +37,6 @@ _CHUNK_BYTES = 1 << 20
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 8.0
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Download:
-    """Where the files are, and how long to try."""
-
-    url: str = "https://s3.amazonaws.com/tripdata/"
-    timeout_s: float = 30.0  # of silence, not of the whole transfer
-    retries: int = 3
 
 
 @dataclass(frozen=True)

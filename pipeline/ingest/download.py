@@ -19,11 +19,11 @@ from typing import IO, cast
 
 from filelock import FileLock
 
+from pipeline.connection import Download
 from pipeline.errors import DataError, NotCovered, NotPublished, PipelineError
 from pipeline.ingest.bucket import (
     SERIES,
     BucketListing,
-    Download,
     RangeIgnored,
     Remote,
     RemoteFile,
@@ -36,7 +36,7 @@ from pipeline.ingest.bucket import (
 )
 from pipeline.progress import advance
 
-__all__ = ["SERIES", "Download", "Remote", "Series", "fetch_month", "fetch_months", "list_bucket"]
+__all__ = ["SERIES", "Remote", "Series", "fetch_month", "fetch_months", "list_bucket"]
 
 
 class NoMonthlyMembers(Exception):

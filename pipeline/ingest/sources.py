@@ -8,11 +8,12 @@ from datetime import date
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, cast
 
+from pipeline.connection import Download
 from pipeline.errors import ConfigError, DataError
 from pipeline.publish import MANIFEST, published_files
 
 if TYPE_CHECKING:
-    from pipeline.ingest.download import Download, Series
+    from pipeline.ingest.download import Series
 
 SIMULATED_CREDIT = "Simulated trips"
 MIXED = "Simulated and real trips cannot be mixed. Name only one kind under `trips`."
@@ -26,7 +27,7 @@ def find_files(
     sources: Sequence[str],
     days: Sequence[date] | None,
     cache: Path,
-    download: "Download | None" = None,
+    download: Download | None = None,
     skip: Sequence[Path] = (),
 ) -> tuple[Path, ...]:
     """`days` says what to download or simulate. Local files are all taken, whatever their names."""
@@ -47,7 +48,7 @@ def find_files(
 
 
 def _for_days(
-    source: str, days: Sequence[date] | None, cache: Path, download: "Download | None"
+    source: str, days: Sequence[date] | None, cache: Path, download: Download | None
 ) -> list[Path]:
     if not days:
         raise ConfigError(f"`{source}` needs a date. Give one, or name a file instead.")
@@ -55,7 +56,7 @@ def _for_days(
         from pipeline.ingest.simulator import simulated_files
 
         return simulated_files(days, cache)
-    from pipeline.ingest.download import Download, fetch_months
+    from pipeline.ingest.download import fetch_months
 
     months = sorted({day.replace(day=1) for day in days})
     return fetch_months(cast("Series", source), months, cache, download or Download())

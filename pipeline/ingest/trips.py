@@ -10,13 +10,14 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pipeline.connection import Download
 from pipeline.errors import ConfigError, DataError, NotCovered
 from pipeline.ingest import sources
 from pipeline.ingest.combined import CombinedFiles
@@ -28,9 +29,6 @@ from pipeline.ingest.store import StoredFile
 from pipeline.ingest.tables import heading_key
 from pipeline.ingest.times import DateOrder, day_numbers
 from pipeline.progress import log
-
-if TYPE_CHECKING:
-    from pipeline.ingest.download import Download
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 RIDE_COLUMNS = ("started_at", "ended_at", "start_dock", "end_dock", "rider", "bike")
@@ -159,7 +157,7 @@ def read_trips(
     encoding: str | None = None,
     skip: Sequence[Path] = (),
     cache: Path | None = None,
-    download: "Download | None" = None,
+    download: Download | None = None,
 ) -> Trips:
     """`days` says what to simulate or download; without them, that waits for `Trips.for_days`.
 
@@ -195,7 +193,7 @@ class _Request:
     stations: Path | pd.DataFrame | None
     skip: Sequence[Path]
     cache: Path | None
-    download: "Download | None"
+    download: Download | None
 
     def read(self, days: Sequence[date] | None) -> Trips:
         if self.cache and not self.frames:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from pipeline.ingest.download import Download
+from pipeline.connection import Download
 
 
 def zipped(members, compression=zipfile.ZIP_DEFLATED):

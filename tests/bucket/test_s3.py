@@ -9,8 +9,9 @@ import pytest
 from boto3.s3.transfer import TransferConfig
 from moto.server import ThreadedMotoServer
 
+from pipeline.connection import Download
 from pipeline.errors import NotCovered, NotPublished
-from pipeline.ingest.download import Download, fetch_months, list_bucket
+from pipeline.ingest.download import fetch_months, list_bucket
 from tests.bucket.servers import noise, unzipped, zipped
 
 MARCH, KEY = date(2024, 3, 1), "202403-citibike-tripdata.zip"

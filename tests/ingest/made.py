@@ -6,9 +6,9 @@ import zipfile
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
+from pipeline.connection import Download
 from pipeline.counts.counting import count_window
 from pipeline.counts.window import Window
-from pipeline.ingest.download import Download
 from pipeline.ingest.trips import read_trips
 
 NOWHERE = Download("http://127.0.0.1:9/", 1, 0)
