@@ -11,8 +11,9 @@ import os
 import pickle
 import sys
 import threading
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from logging.handlers import BufferingHandler
 from tempfile import TemporaryFile
@@ -66,10 +67,20 @@ def in_background(task: Callable[[], T]) -> Iterator[Callable[[], T]]:
 
 
 def side_by_side(tasks: Sequence[Callable[[], T]]) -> list[T]:
-    """The first is done here, and each other in the background."""
-    with ExitStack() as stack:
-        others = [stack.enter_context(in_background(task)) for task in tasks[1:]]
-        return [result() for result in (*tasks[:1], *others)]
+    """Each process takes the next task when it is free, so the longest should come first."""
+    if (helpers := min(spare_cores(), len(tasks) - 1)) < 1:
+        return [task() for task in tasks]
+    turns = multiprocessing.get_context("fork").SimpleQueue()
+
+    def work() -> dict[int, T]:
+        return {turn: tasks[turn]() for turn in iter(turns.get, None)}
+
+    with closing(turns), ExitStack() as stack:
+        for turn in (*range(len(tasks)), *[None] * (helpers + 1)):
+            turns.put(turn)
+        others = [stack.enter_context(in_background(work)) for _ in range(helpers)]
+        results = ChainMap(work(), *(result() for result in others))
+    return [results[turn] for turn in range(len(tasks))]
 
 
 def _do(task: Callable[[], Any], file: IO[bytes]) -> None:

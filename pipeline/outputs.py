@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
-from pipeline.background import side_by_side, spare_cores
+from pipeline.background import side_by_side
 from pipeline.geo.layers import shipped_layer
 from pipeline.geo.projection import Projection
 from pipeline.manifest import describe
@@ -20,22 +21,25 @@ from pipeline.report.content import ReportContent
 from pipeline.report.page import PICTURES, write_report
 from pipeline.report.plan import write_plan_report
 from pipeline.report.shell import compile_templates
-from pipeline.result import FigureMakers, MappedWindow, PlanResult, Result
+from pipeline.result import MappedWindow, PlanResult, Result
 
 Writer = Callable[[Any, Path], None]  # of a result, into a folder
+_FOR_PAGES = (*PICTURES, "plan", "tables", "report")  # in turn: a page holds these files
 
 
-def _figures(result: MappedWindow, folder: Path, makers: FigureMakers) -> None:
-    look = result.config.map
-    for name, make in makers.items():
-        figure = make()
-        for suffix in dict.fromkeys(("png", *look.formats)):
-            save_figure(figure, folder / f"{name}.{suffix}", look.dpi)
+def _figure(name: str, make: Callable[[], Figure], result: MappedWindow, folder: Path) -> None:
+    figure, look = make(), result.config.map
+    for suffix in dict.fromkeys(("png", *look.formats)):
+        save_figure(figure, folder / f"{name}.{suffix}", look.dpi)
 
 
 def _tables(result: MappedWindow, folder: Path) -> None:
     for name, table in result.tables.items():
         write_csv(table, folder / f"{name}.csv")
+
+
+def _csv_paths(result: MappedWindow, folder: Path) -> list[Path]:
+    return [folder / f"{name}.csv" for name in result.tables]
 
 
 def _geojson(result: Result, folder: Path) -> None:
@@ -62,6 +66,7 @@ def _report(result: Result, folder: Path, batch_folder: str | None = None) -> No
         groups=result.groups,
         batch_folder=batch_folder,
         pictures={name: folder / f"{name}.png" for name in drawn},
+        files=_csv_paths(result, folder),
         walk_m=result.config.areas.walk_m if result.config.areas else None,
     )
     write_report(content, folder / "report.html")
@@ -73,7 +78,8 @@ def _plan_geojson(result: PlanResult, folder: Path) -> None:
 
 def _plan_report(result: PlanResult, folder: Path) -> None:
     picture, path = folder / "plan.png", folder / "plan.html"
-    write_plan_report(result.plan, result.scene, picture, path, result.cautions)
+    files = _csv_paths(result, folder)
+    write_plan_report(result.plan, result.scene, picture, files, path, result.cautions)
 
 
 SITE_OUTPUTS: dict[str, Writer] = {"tables": _tables}
@@ -119,14 +125,13 @@ def warm_up(places: pd.DataFrame) -> None:
 def _tasks(
     result: MappedWindow, folder: Path, outputs: Mapping[str, Writer]
 ) -> list[Callable[[], None]]:
-    """One writes the outputs and the figures that their pages show. The others share the rest."""
-    makers = dict(result.figure_makers())
-    shown = {name: makers.pop(name) for name in (*PICTURES, "plan", "sites") if name in makers}
+    """A page and all that it holds are one task, and every other file is one of its own."""
+    makers = result.figure_makers().items()
+    writers = {name: partial(_figure, name, make) for name, make in makers} | dict(outputs)
+    in_turn = [writers.pop(name) for name in _FOR_PAGES if name in writers]
 
-    def pages() -> None:
-        _figures(result, folder, shown)
-        for write in outputs.values():
-            write(result, folder)
+    def write(*own: Writer) -> None:
+        for writer in own:
+            writer(result, folder)
 
-    count, rest = min(spare_cores() + 1, len(makers)), [*makers.items()]
-    return [pages, *(partial(_figures, result, folder, dict(rest[n::count])) for n in range(count))]
+    return [partial(write, *in_turn), *(partial(write, writer) for writer in writers.values())]

@@ -96,16 +96,13 @@ def write_surface(surface: "Surface", path: Path, tags: Mapping[str, str]) -> No
         path.write_bytes(memory.read())
 
 
-def csv_text(frame: pd.DataFrame) -> str:
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """Without the index or any shapes, and with no cell that a spreadsheet would run."""
     table = pd.DataFrame(frame).select_dtypes(exclude="geometry")
     for column in table.select_dtypes(exclude=["number", "bool", "datetime", "timedelta"]):
         table[column] = pd.Series(map(_as_text, table[column]), table.index, object)
-    return str(table.rename(columns=_as_text).to_csv(index=False, lineterminator="\r\n"))
-
-
-def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    path.write_bytes(csv_text(frame).encode())
+    text = table.rename(columns=_as_text).to_csv(index=False, lineterminator="\r\n")
+    path.write_bytes(text.encode())
 
 
 def write_geojson(frame: pd.DataFrame, path: Path) -> None:

@@ -24,6 +24,7 @@ class ReportContent:
     cautions: Sequence[str] = ()
     comparison: Comparison | None = None
     pictures: Mapping[str, Path] = field(default_factory=dict)  # PNGs that are already drawn
+    files: Sequence[Path] = ()  # the tables' CSVs, which are already written
     walk_m: float | None = None
     groups: Groups | None = None
     batch_folder: str | None = None  # this report's folder within its batch's

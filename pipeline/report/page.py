@@ -46,7 +46,7 @@ def _render(content: ReportContent, detail: float) -> str:
     return render_page(
         "report.html",
         scripts=_SCRIPTS,
-        data={**map_data(content, detail), **table_data(listings, content.tables, detail)},
+        data={**map_data(content, detail), **table_data(listings, content.files, detail)},
         content=content,
         scene=content.scene,
         layers=shown_layers(content),

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from pipeline.planning.plan import Plan
 from pipeline.render.lettering import MUTED, RULE, font
-from pipeline.render.scene import SIMULATED, Scene
+from pipeline.render.scene import Scene
 from pipeline.report import words
 from pipeline.report.shell import base64, picture_url, render_page
 from pipeline.report.tables import Column, Listing, listing, table_data, text_column
@@ -19,16 +19,19 @@ _ACCENT = "#721f81"
 
 
 def write_plan_report(
-    plan: Plan, scene: Scene, picture: Path, path: Path, cautions: Sequence[str] = ()
+    plan: Plan,
+    scene: Scene,
+    picture: Path,
+    files: Sequence[Path],
+    path: Path,
+    cautions: Sequence[str] = (),
 ) -> None:
-    """`picture` is the numbered map. `cautions` holds the plan's own among any others."""
+    """`picture` is the numbered map, and `files` the CSVs. `cautions` includes the plan's own."""
     sites, by_rides = plan.sites, plan.goal == "rides"
     gain, total = (
         ("gain", "total_new_rides") if by_rides else ("new_residents", "total_new_residents")
     )
-    listings, files = _listings(plan), {"plan": sites, "neighbours": plan.neighbours}
-    if scene.simulated:
-        files = {name: table.assign(source=SIMULATED) for name, table in files.items()}
+    listings = _listings(plan)
     page = render_page(
         "plan.html",
         scripts=("page.js", "tables.js"),

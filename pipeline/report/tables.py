@@ -1,14 +1,14 @@
 """The report's tables: each is some rows and columns of a CSV, as text."""
 
 import gzip
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from pipeline.analysis.areas import OUTSIDE
-from pipeline.render.files import csv_text
 from pipeline.report import words
 from pipeline.report.content import ReportContent
 from pipeline.report.shell import base64
@@ -98,15 +98,15 @@ def listing(
 
 
 def table_data(
-    listings: Mapping[str, Listing], tables: Mapping[str, pd.DataFrame], detail: float = 1
+    listings: Mapping[str, Listing], csvs: Iterable[Path], detail: float = 1
 ) -> dict[str, Any]:
     """For static/tables.js: the rows, and as many of the whole CSVs as fit, smallest first."""
     files, room = {}, _FILE_BYTES * detail
-    for name in sorted(tables, key=lambda name: tables[name].size):
-        packed = gzip.compress(csv_text(tables[name]).encode(), compresslevel=1, mtime=0)
+    for path in sorted(csvs, key=lambda path: path.stat().st_size):
+        packed = gzip.compress(path.read_bytes(), compresslevel=1, mtime=0)
         if (room := room - len(packed)) < 0:
             break
-        files[f"{name}.csv"] = base64(packed)
+        files[path.name] = base64(packed)
     return {"tables": {name: shown.rows for name, shown in listings.items()}, "files": files}
 
 
