@@ -6,6 +6,7 @@ other threads, as in Jupyter) or only one core is ours, the work is done when it
 
 import gc
 import logging
+import mmap
 import multiprocessing
 import os
 import pickle
@@ -25,6 +26,7 @@ from pipeline.progress import log
 
 T = TypeVar("T")
 MOST_CORES = 4
+_ALIGNMENT = 64  # bytes
 
 
 def spare_cores() -> int:
@@ -50,9 +52,8 @@ def in_background(task: Callable[[], T]) -> Iterator[Callable[[], T]]:
             process.join()
             if process.exitcode:
                 raise PipelineError("A process was stopped, perhaps for lack of memory or disk.")
-            file.seek(0)
             value: T
-            value, error, records = pickle.load(file)
+            value, error, records = _load(file)
             for record in records:
                 log.handle(record)
             if error:
@@ -85,8 +86,6 @@ def side_by_side(tasks: Sequence[Callable[[], T]]) -> list[T]:
 
 def _do(task: Callable[[], Any], file: IO[bytes]) -> None:
     """Warnings travel back with the result, since only the parent may print."""
-    import cloudpickle
-
     gc.freeze()  # searching the parent's objects for cycles would copy every page that they are on
     log.handlers, log.propagate = [said := BufferingHandler(sys.maxsize)], False
     said.setLevel(logging.WARNING)
@@ -96,5 +95,28 @@ def _do(task: Callable[[], Any], file: IO[bytes]) -> None:
     except (Exception, KeyboardInterrupt) as error:
         error.add_note(format_exc())
         failure = error
-    cloudpickle.dump((value, failure, said.buffer), file)
+    _dump((value, failure, said.buffer), file)
+
+
+def _dump(value: object, file: IO[bytes]) -> None:
+    """Arrays follow the pickle as they are, to be mapped: a model's matrices are large to copy."""
+    import cloudpickle
+
+    arrays: list[pickle.PickleBuffer] = []
+    rest = cloudpickle.dumps(value, buffer_callback=arrays.append)
+    pickle.dump((rest, [len(array.raw()) for array in arrays]), file)
+    for array in arrays:
+        file.write(bytes(-file.tell() % _ALIGNMENT))
+        file.write(array.raw())
     file.flush()
+
+
+def _load(file: IO[bytes]) -> Any:
+    file.seek(0)
+    rest, sizes = pickle.load(file)
+    end, arrays = file.tell(), []
+    content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+    for size in sizes:
+        end += -end % _ALIGNMENT + size
+        arrays.append(content[end - size : end])
+    return pickle.loads(rest, buffers=arrays)
