@@ -57,7 +57,7 @@ def _run(
         inventory, unreadable, outage = None, dict[TripFile, Failure](), None
         if not simulated:
             months = set(map(month_of, {day for job in due for day in days_of_window(job.window)}))
-            inventory, unreadable, outage = _survey(config, months, pool, dry_run)
+            inventory, unreadable, outage = _survey(config, months, pool, workers, dry_run)
         planner = Planner(
             as_of=as_of,
             measure=config.measure,
@@ -141,7 +141,7 @@ def _finder(output: Path, planner: Planner) -> Callable[[Job], Entry]:
 
 
 def _survey(
-    config: Config, months: set[date], pool: Workers, dry_run: bool
+    config: Config, months: set[date], pool: Workers, workers: int, dry_run: bool
 ) -> tuple[Inventory, dict[TripFile, Failure], PipelineError | None]:
     """Fetch and parse each new file once, before any period asks for it.
 
@@ -161,7 +161,9 @@ def _survey(
     if unread and not dry_run:
         record_start(config.output)
     found, unreadable = {}, {}
-    for done, (position, result) in enumerate(pool(partial(attempt, "survey", config), unread), 1):
+    cores = workers // max(len(unread), 1)  # a lone new month has those of the waiting workers too
+    surveys = pool(partial(attempt, "survey", config, cores), unread)
+    for done, (position, result) in enumerate(surveys, 1):
         advance("Reading trips", done, len(unread))
         if isinstance(result, Failure):
             unreadable[unread[position]] = result

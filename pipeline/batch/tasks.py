@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from pipeline.batch.footprint import footprint
@@ -46,16 +47,19 @@ from pipeline.run import analyse_fitted
 _NEARBY = pd.Timedelta(days=62)  # of the hours beside a period, by which its own are judged
 
 
-def survey(config: Config, file: TripFile) -> tuple[Contents, pd.DataFrame]:
+def survey(config: Config, cores: int, file: TripFile) -> tuple[Contents, pd.DataFrame]:
     """What a file holds, and its rides by the hour. Its name is not believed."""
     if not (path := _local(file, config)):
         return Contents(file.stamp), pd.DataFrame()
     source = file.source
     identity = digest([path.name, content_digest(path)] if isinstance(source, Path) else source)
+    pa.set_cpu_count(max(cores, usual := pa.cpu_count()))
     try:
         trips = trips_of(config, None, [path])
     except NoTrips:
         return Contents(identity), pd.DataFrame()
+    finally:
+        pa.set_cpu_count(usual)
     days = sorted(day.toordinal() for day in set(trips.hours["hour"].dt.date))
     last_day = max(Coverage(trips.hours).days_with_rides, default=date.min)
     cells = footprint(trips.visits(), trips.station_table)

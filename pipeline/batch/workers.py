@@ -34,6 +34,9 @@ _TASKS = "pipeline.batch.tasks"
 _ENVIRONMENT = {
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
     "LOKY_MAX_MEMORY_LEAK_SIZE": "2e9",  # or loky takes a first report's memory for a leak
+    # Or glibc hands each report's memory back, and the next must page it in again.
+    "MALLOC_MMAP_THRESHOLD_": str(30 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(200 << 20),
 }
 _ONE_AT_A_TIME = threading.Lock()  # Dask workers may have threads; matplotlib may not
 _CONNECT_S, _WITHOUT_WORKERS_S = 10, 300
@@ -104,8 +107,9 @@ class _Processes:
 def _prepare_process(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the run itself stops its workers
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+    gc.disable()  # each report ends with a collection
     import_module(_TASKS)
-    gc.freeze()  # the collection after each report need not search the libraries
+    gc.freeze()  # which need not search the libraries
 
 
 def _die_with(parent: int) -> None:

@@ -106,7 +106,7 @@ class Expansion:
         sums = variance**2 * self.form.trace() + variance * np.abs(self.weights).sum(axis=0).max()
         if sums * np.finfo(np.float32).eps > tolerance * min(variance, 1):
             return self
-        return replace(self, weights=np.float32(self.weights), form=np.float32(self.form))
+        return replace(self, weights=self.weights.astype("f4"), form=self.form.astype("f4"))
 
     def evaluate(self, points: Floats, tolerance: float, pool: Executor) -> tuple[Floats, Floats]:
         """Points x weight columns, and the form's value at each point."""

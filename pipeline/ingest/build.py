@@ -22,7 +22,6 @@ from pipeline.ingest.archives import Member, Unpacker
 from pipeline.ingest.cache import SOURCE
 from pipeline.ingest.layouts import SIDES, holds_times, known_columns
 from pipeline.ingest.parts import (
-    THREADS,
     Block,
     Part,
     Reading,
@@ -30,6 +29,7 @@ from pipeline.ingest.parts import (
     opened,
     read_part,
     refuse_too_many,
+    threads,
 )
 from pipeline.ingest.repeats import RepeatFinder
 from pipeline.ingest.station_table import is_station_header, parse_stations
@@ -61,7 +61,7 @@ def build(source: Path, reading: Reading, scratch: Path) -> Path:
         members = Unpacker(source, scratch, stack).tables()
         kinds = {member: _kind(member, reading) for member in members}
         stations = [_stations(m, reading) for m in members if kinds[m] == "stations"]
-        pool = stack.enter_context(ThreadPoolExecutor(THREADS))
+        pool = stack.enter_context(ThreadPoolExecutor(threads()))
         spill = _Spill(scratch / "spill.arrow", source.name)
         spill.fill([member for member in members if kinds[member] == "trips"], reading, pool, task)
         stretches, hours = _write_rides(spill, entry, pool)

@@ -29,7 +29,6 @@ from pipeline.ingest.station_table import is_station_header
 from pipeline.ingest.tables import MISSING, heading_key, to_numbers
 from pipeline.ingest.times import DAY_MS, DateOrder, Times
 
-THREADS = min(pa.cpu_count(), 3)  # each holds about 100 MB
 LABELS = 100_000  # a limit on the different station ids, names or types in one file
 MALFORMED, UNREADABLE = "wrong number of cells", "unreadable time"
 _BAD_SHARE = 0.01
@@ -139,10 +138,15 @@ def opened(member: Member, reading: Reading) -> Iterator[CsvFile | ParquetTable]
         raise damaged(member.name, error) from error
 
 
+def threads() -> int:
+    """As many as Arrow is allowed, but each holds about 100 MB."""
+    return min(int(pa.cpu_count()), 3)
+
+
 def in_order(pool: Executor, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
     """Like `pool.map`, but never far ahead of the consumer."""
     futures = map(pool.submit, jobs)
-    running = deque(islice(futures, THREADS + 1))
+    running = deque(islice(futures, threads() + 1))
     while running:
         yield running.popleft().result()
         running.extend(islice(futures, 1))

@@ -108,8 +108,8 @@ def test_the_entry_is_the_same_however_threads_take_turns(tmp_path, monkeypatch)
     )
     entries = set()
     for threads in (1, 8):
-        monkeypatch.setattr(build, "THREADS", threads)
-        monkeypatch.setattr(parts, "THREADS", threads)
+        for module in (build, parts):
+            monkeypatch.setattr(module, "threads", lambda count=threads: count)
         load(tmp_path, {})
         entries.add(tuple(p.read_bytes() for p in sorted(tmp_path.glob("cache/rides/*/*"))))
         clear_cache(tmp_path / "cache")
