@@ -14,8 +14,8 @@ import sys
 import threading
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from functools import cache
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from logging.handlers import BufferingHandler
 from tempfile import TemporaryFile
 from traceback import format_exc
@@ -71,17 +71,19 @@ def side_by_side(tasks: Sequence[Callable[[], T]]) -> list[T]:
     """Each process takes the next task when it is free, so the longest should come first."""
     if (helpers := min(spare_cores(), len(tasks) - 1)) < 1:
         return [task() for task in tasks]
-    turns = multiprocessing.get_context("fork").SimpleQueue()
+    queue, filling = os.pipe()  # it needs no lock, which a stopped process would take with it
+    with os.fdopen(filling, "wb") as file:
+        file.writelines(number.to_bytes(2) for number in range(len(tasks)))
 
     def work() -> dict[int, T]:
-        return {turn: tasks[turn]() for turn in iter(turns.get, None)}
+        numbers = map(int.from_bytes, iter(partial(os.read, queue, 2), b""))
+        return {number: tasks[number]() for number in numbers}
 
-    with closing(turns), ExitStack() as stack:
-        for turn in (*range(len(tasks)), *[None] * (helpers + 1)):
-            turns.put(turn)
+    with ExitStack() as stack:
+        stack.callback(os.close, queue)
         others = [stack.enter_context(in_background(work)) for _ in range(helpers)]
         results = ChainMap(work(), *(result() for result in others))
-    return [results[turn] for turn in range(len(tasks))]
+    return [results[number] for number in range(len(tasks))]
 
 
 def _do(task: Callable[[], Any], file: IO[bytes]) -> None:

@@ -7,13 +7,13 @@ from math import ceil
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from pipeline.arrays import Flags, Ints
 from pipeline.counts.labels import OTHER, classify, types_of
 from pipeline.counts.stations import Places
 from pipeline.counts.window import DAY, HOUR, Window, days_touched
 from pipeline.errors import DataError
+from pipeline.ingest.times import DAY_MS, HOUR_MS
 from pipeline.ingest.trips import Trips
 
 _DAYS_AT_ONCE = 7
@@ -41,16 +41,16 @@ def window_events(
         chosen, possible = _filter(types, filters)
         for totals, (change, (time, dock)) in zip(hourly, _ENDS.items(), strict=True):
             place = places.of_dock[rides[dock]]
-            rows, _, since = _locate(rides[time], part, day_start, day_start + DAY)
-            cells = place[rows] * 24 + since // np.timedelta64(1, "h") % 24
+            rows, _, since_ms = _locate(rides[time], part, day_start, day_start + DAY)
+            cells = place[rows] * 24 + since_ms // HOUR_MS % 24
             totals += np.bincount(cells[chosen[rows]], minlength=len(totals))
-            rows, day, since = _locate(rides[time], part, window.start, window.end)
+            rows, day, since_ms = _locate(rides[time], part, window.start, window.end)
             for field in filters:
                 _require_known(rides[field].iloc[rows], types[field].iloc[rows], field)
             events = types.iloc[rows].assign(
                 station=place[rows].astype(np.int32),
                 day=(first + day).astype(np.int32),
-                time=since,
+                time=since_ms.view("timedelta64[ms]"),
                 change=np.int8(change),
                 unclassed=~chosen[rows],
             )
@@ -60,15 +60,16 @@ def window_events(
 
 def _locate(
     times: pd.Series, window: Window, start: timedelta, end: timedelta
-) -> tuple[Ints, Ints, NDArray[np.timedelta64]]:
-    """The rows between these hours of some date, its index, and the time since its midnight."""
-    moments, dates = times.to_numpy("datetime64[ms]"), np.array(window.dates, "datetime64[ms]")
-    first, last = np.array([start, end], "timedelta64[ms]")
-    order = dates.argsort()
-    day = order[np.searchsorted(dates[order] + first, moments, "right") - 1]
-    since = moments - dates[day]
-    rows = np.flatnonzero((since >= first) & (since < last))
-    return rows, day[rows], since[rows]
+) -> tuple[Ints, Ints, Ints]:
+    """The rows between these hours of some date, its index, and milliseconds since midnight."""
+    moments = times.to_numpy("datetime64[ms]").view(np.int64)
+    first, last = np.array([start, end], "timedelta64[ms]").view(np.int64)
+    dates = (moments - first) // DAY_MS  # the hours span a day at most
+    since = moments - dates * DAY_MS
+    rows = np.flatnonzero(since < last)
+    day = pd.Index(np.array(window.dates, "datetime64[D]").view(np.int64)).get_indexer(dates[rows])
+    rows, day = rows[day >= 0], day[day >= 0]
+    return rows, day, since[rows]
 
 
 def _filter(types: pd.DataFrame, filters: Mapping[str, tuple[str, ...]]) -> tuple[Flags, Flags]:

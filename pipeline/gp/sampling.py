@@ -44,8 +44,9 @@ class Waves:
             lambda a, b: (b[:, None] + a).reshape(-1, b.shape[1]), others, self.phases[None]
         )
         # cos(a + b) = cos a cos b - sin a sin b
+        amplitudes = self.amplitudes.astype(np.float32)
         terms = (
-            (_cosine(down + turn) * self.amplitudes) @ _cosine(across - turn).T
+            (_cosine(down + turn) * amplitudes) @ _cosine(across - turn).T
             for turn in (0, np.pi / 2)
         )
         return np.ravel(np.add(*terms))

@@ -174,7 +174,8 @@ class _Spill:
 
 def _write_rides(spill: _Spill, entry: Path, pool: Executor) -> tuple[list[Stretch], pd.DataFrame]:
     finder = RepeatFinder(spill.parts, spill.docks.to_pandas(), spill.words)
-    stretches, hours = [], [_hours(*np.empty((2, 0), "M8[ms]"), np.empty(0, bool))]
+    none = np.empty(0, "M8[ms]")
+    stretches, hours = [], [_hours(none, none, np.isnat(none))]
     with (
         writer(entry / "rides.parquet", "rides") as rides_file,
         writer(entry / "visits.parquet", "visits") as visits_file,

@@ -37,6 +37,19 @@ def test_grids_stay_close_to_the_exact_posterior(kernel, noise, shape):
     assert np.abs(fast.samples[:, ::7] - exact.samples).max() < 0.005
 
 
+@every_kernel
+@pytest.mark.parametrize(("noise", "scale"), [(0.3, 1), (1e-5, 1), (0.3, 1e6)])
+def test_a_loose_tolerance_holds_whichever_precision_it_allows(kernel, noise, scale):
+    """Single precision would miss it with little noise, or with values far beyond the prior's."""
+    x, t = scattered(700)
+    posterior = gp.condition(gp.Prior(kernel, noise), x, gp.Gaussian(scale * t))
+    axes = [np.linspace(-1, 5, 120)] * 2
+    fast = posterior.predict_grid(axes, tolerance=0.02)
+    exact = posterior.predict(grid_points(axes)[::7])
+    assert np.abs(fast.mean[::7] - exact.mean).max() < 0.02
+    assert np.abs(fast.variance[::7] - exact.variance).max() < 0.02
+
+
 def test_many_points_in_one_place_or_on_one_line():
     x, t = scattered(300)
     posterior = gp.condition(gp.Prior(KERNELS["sum"], 0.1), x, gp.Gaussian(t))

@@ -5,14 +5,18 @@ import subprocess
 from xml.etree import ElementTree
 
 import geopandas
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 import rasterio
+from matplotlib.figure import Figure
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 from pipeline.errors import ConfigError
 from pipeline.render.files import save_figure, write_csv, write_geojson, write_surface
+from pipeline.render.lettering import Style
 from tests.render.scenes import draw, make_scene
 
 
@@ -57,6 +61,25 @@ def test_resolution_changes_the_pixels_and_not_the_picture(tmp_path):
     with Image.open(tmp_path / "100.png") as small, Image.open(tmp_path / "200.png") as large:
         assert large.size == (2 * small.width, 2 * small.height)
         assert np.abs(np.asarray(large.reduce(2), int) - small).mean() < 3
+
+
+@pytest.mark.parametrize("align", ["left", "center", "right"])
+@pytest.mark.parametrize("anchor", ["baseline", "center_baseline", "top"])
+def test_a_pngs_text_lies_where_matplotlibs_own_backend_sets_it(tmp_path, align, anchor):
+    figure = Figure((5, 4))
+    texts = ["Hg 1,250 × (j)", "10\n×1.22", "—", "Ж 7", " ", "Hg 1,250 × (j)"]
+    for row, text in enumerate(texts):
+        style = Style(9 + 2 * row).of(text)
+        figure.text(0.5, 0.9 - row / 7, text, ha=align, va=anchor, rotation=4 * row, **style)
+    save_figure(figure, tmp_path / "ours.png", 150)
+    with matplotlib.rc_context({"text.hinting": "no_hinting"}):
+        figure.savefig(tmp_path / "theirs.png", dpi=150)
+    ours, theirs = (
+        255.0 - np.asarray(Image.open(tmp_path / f"{name}.png").convert("L"))
+        for name in ("ours", "theirs")
+    )
+    assert ours.sum() == pytest.approx(theirs.sum(), rel=0.03)
+    assert np.abs(gaussian_filter(ours - theirs, 2)).max() < 25  # a shift of a pixel gives more
 
 
 def test_a_figure_shows_in_a_notebook_and_survives_a_tight_crop(tmp_path):
