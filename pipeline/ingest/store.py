@@ -222,3 +222,4 @@ def _build(source: Path, reading: Reading, path: Path, scratch: Path) -> None:
         if _path(source, reading, path.parent.parent) != path:
             raise TryLater(f"{source} changed while it was being read. Run again.")
     put_in_place(draft, path)
+    pa.default_memory_pool().release_unused()  # the later stages could not use it
