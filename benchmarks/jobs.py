@@ -90,8 +90,13 @@ def extras():
         overlays = [shared / f"nyc-layers/{name}.parquet" for name in ("streets_osm", "parks")]
         close_up = {"extent": [-73.97, 40.70, -73.93, 40.73], "overlays": overlays}
         options["a close-up with streets and parks"] = {"map": close_up}
+        options["every street in the city"] = {"map": {"overlays": overlays[:1]}}
     for name, settings in options.items():
         scales(name, warm(**settings), "without", warm())
+    weeks = {"window": {"from": inputs.day(1), "to": inputs.day(28), "start": 8, "end": 12}}
+    scales("the mornings of four weeks", pooled := warm(**weeks), "one", warm())
+    by_day = warm(**weeks, compare={"days": ["fri", "mon"]})
+    scales("those, with `compare` by days", by_day, "without", pooled)
 
 
 def small_jobs():

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from pipeline.run import analyse, run_plan, run_sites
     from pipeline.stages import count, fit, read_trips
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 __all__ = ["analyse", "count", "fit", "read_trips", "run_plan", "run_sites"]
 
 
