@@ -10,13 +10,14 @@ A patch answers for one district, conditioned on that and its surroundings alone
 
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from itertools import product
 from math import inf
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
+from numpy.typing import DTypeLike
 from scipy.spatial.distance import cdist
 
 from pipeline.gp.arrays import Flags, Floats, Ints
@@ -63,10 +64,18 @@ def expanded_update(
     """`Solution.update` to within `tolerance`. The features' part of k is added exactly."""
     known, count = solution.data.features, residuals.shape[1]
     weights = solution.solve(np.hstack([residuals, known]))
-    expansion = Expansion(solution.prior.kernel, solution.data.x, weights, solution.q)
-    linear, quadratic = expansion.rounded(tolerance).evaluate(points, tolerance, pool)
+    q = solution.q(_precision(solution, weights, tolerance))
+    expansion = Expansion(solution.prior.kernel, solution.data.x, weights.astype(q.dtype), q)
+    linear, quadratic = expansion.evaluate(points, tolerance, pool)
     whole = linear + features @ (known.T @ weights)
     return whole[:, :count], quadratic + ((linear + whole)[:, count:] * features).sum(axis=1)
+
+
+def _precision(solution: Solution, weights: Floats, tolerance: float) -> DTypeLike:
+    """Single, which halves the work, if its rounding is lost in the tolerance."""
+    variance = solution.prior.kernel.variance
+    sums = variance**2 * solution.q_diagonal.sum() + variance * np.abs(weights).sum(axis=0).max()
+    return np.float32 if sums * np.finfo(np.float32).eps < tolerance * min(variance, 1) else float
 
 
 @dataclass(frozen=True)
@@ -99,14 +108,6 @@ class Expansion:
     weights: Floats
     form: Floats
     box: _Box | None = None
-
-    def rounded(self, tolerance: float) -> "Expansion":
-        """In single precision, which halves the work, if its rounding is lost in the tolerance."""
-        variance = self.kernel.variance
-        sums = variance**2 * self.form.trace() + variance * np.abs(self.weights).sum(axis=0).max()
-        if sums * np.finfo(np.float32).eps > tolerance * min(variance, 1):
-            return self
-        return replace(self, weights=self.weights.astype("f4"), form=self.form.astype("f4"))
 
     def evaluate(self, points: Floats, tolerance: float, pool: Executor) -> tuple[Floats, Floats]:
         """Points x weight columns, and the form's value at each point."""

@@ -155,7 +155,7 @@ def gradient_and_information(solution: Solution) -> tuple[Floats, Floats]:
 
     With D a derivative of C, both need only D alpha and the trace of Q D.
     """
-    prior, alpha, q = solution.prior, solution.alpha, solution.q
+    prior, alpha, q = solution.prior, solution.alpha, solution.q()
     count = len(prior.log_parameters)
     d_alpha, traces = np.zeros((count, len(alpha))), np.zeros(count)
     for rows, distance in solution.data.distance_strips():
