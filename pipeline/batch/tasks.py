@@ -1,6 +1,5 @@
 """What workers do: read a trip file, or make one report. Either may safely be repeated."""
 
-import gc
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -91,7 +90,6 @@ def make(config: Config, order: Order) -> StoredReport | None:
     with threadpool_limits(1), _destination(config.output, order.job.folder) as folder:
         fitted = fit_window(_config_of(order, config), trips, window, timings)
         _write(analyse_fitted(fitted), order, folder)
-    gc.collect()  # figures hold their pixels in reference cycles
     return read_report(config.output / order.job.folder)
 
 

@@ -69,6 +69,8 @@ def attempt(task: str, *arguments: object) -> object:
     except Exception as error:
         log.debug("%s failed", task, exc_info=True)
         return Failure(f"{type(error).__name__}: {error}", 1)
+    finally:
+        gc.collect()  # figures hold their pixels in reference cycles
 
 
 class _Processes:
@@ -107,9 +109,9 @@ class _Processes:
 def _prepare_process(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the run itself stops its workers
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
-    gc.disable()  # each report ends with a collection
+    gc.disable()  # each task ends with a collection
     import_module(_TASKS)
-    gc.freeze()  # which need not search the libraries
+    gc.freeze()  # so that it need not search the libraries
 
 
 def _die_with(parent: int) -> None:

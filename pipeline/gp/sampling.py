@@ -43,8 +43,8 @@ class Waves:
         down = reduce(
             lambda a, b: (b[:, None] + a).reshape(-1, b.shape[1]), others, self.phases[None]
         )
-        # cos(a + b) = cos a cos b - sin a sin b
         amplitudes = self.amplitudes.astype(np.float32)
+        # cos(a + b) = cos a cos b - sin a sin b
         terms = (
             (_cosine(down + turn) * amplitudes) @ _cosine(across - turn).T
             for turn in (0, np.pi / 2)
