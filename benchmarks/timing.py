@@ -80,7 +80,9 @@ def heading(title):
 
 
 def faster(work, ours, name, theirs):
-    row(work, ours, f"{name}: {theirs}", f"{theirs.seconds / ours.seconds:.1f}x faster")
+    gain = theirs.seconds / ours.seconds
+    ratio = f"{gain:.1f}x faster" if gain >= 1 else f"{1 / gain:.1f}x slower"
+    row(work, ours, f"{name}: {theirs}", ratio)
 
 
 def scales(work, ours, name, smaller):
