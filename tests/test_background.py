@@ -73,7 +73,7 @@ def test_results_come_back_in_order_and_arrays_whole():
 def test_warnings_errors_and_deaths_come_back():
     done = python("-c", FAILURES, threads=2)
     assert done.stdout.split() == ["65", "1"]
-    assert "said from" in done.stderr
+    assert done.stderr.count("said from") == 1
 
 
 def test_a_second_core_changes_no_byte(tmp_path):
